@@ -1,0 +1,3 @@
+from clearradius.cli import main
+
+main()

@@ -1,0 +1,50 @@
+"""The command line. Commands import what they need when they run, to keep start-up short."""
+
+import logging
+import os
+import signal
+import sys
+
+import typer
+
+from clearradius.cli import coordinator, job, local, site
+from clearradius_shared.errors import ClearRadiusError
+
+app = typer.Typer(
+    help="Cluster records whose columns are held by different institutions, without pooling them.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+app.command()(local.demo)
+app.command()(local.simulate)
+app.add_typer(coordinator.app, name="coordinator")
+app.add_typer(site.app, name="site")
+app.add_typer(job.app, name="job")
+
+
+def main() -> None:
+    # Passes over a table have their own threads; idle BLAS threads would only spin against them.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Unwind on SIGTERM as on Ctrl-C, so that child processes and scratch files are cleaned up.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        app(prog_name="clearradius")
+    except Exception as error:
+        from clearradius.cli.terminal import complain
+
+        if os.environ.get("CLEARRADIUS_DEBUG"):
+            logging.exception("Traceback requested by CLEARRADIUS_DEBUG")
+        complain(_sentence(error))
+        sys.exit(1)
+
+
+def _sentence(error: Exception) -> str:
+    if isinstance(error, ClearRadiusError):
+        return str(error)
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.strerror}: {error.filename}." if error.filename else f"{error.strerror}."
+    if isinstance(error, MemoryError):
+        return "This machine ran out of memory."
+    return f"Unexpected {type(error).__name__} ({error}); set CLEARRADIUS_DEBUG=1 for details."

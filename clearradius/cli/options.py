@@ -1,0 +1,47 @@
+"""Options that `simulate` and `job submit` share."""
+
+from enum import StrEnum
+from typing import Annotated
+
+from typer import Option
+
+
+class Method(StrEnum):
+    joint = "joint"
+    classic = "classic"
+
+
+class Scale(StrEnum):
+    auto = "auto"
+    none = "none"
+
+
+Clusters = Annotated[
+    str | None,
+    Option(metavar="3|2..8|auto", help="The number of clusters, or a range to choose from."),
+]
+Target = Annotated[str | None, Option(help="The site that gets the result. Default: the first.")]
+MethodOption = Annotated[Method, Option(help="'classic' is the published method.")]
+Alpha = Annotated[
+    str | None,
+    Option(
+        metavar="NUMBER|FILE",
+        help="The weight of peers' evidence: a number, or a CSV file with a weight per site or "
+        "a full matrix. Default: 1 for joint, 0.25 for classic.",
+    ),
+]
+Seed = Annotated[int, Option(help="The same tables and seed give the same result.")]
+Delta = Annotated[
+    str,
+    Option(
+        metavar="D|CLEAR,FUZZY",
+        help="Records are clear above 1 - D and fuzzy below 0.5 + D. Two values set them apart.",
+    ),
+]
+Refine = Annotated[bool, Option(help="Sharpen fuzzy records by the clear radius.")]
+Exact = Annotated[
+    bool, Option("--exact", help="No grouping or rounding: partners can recover raw values.")
+]
+Stability = Annotated[int, Option(metavar="N", help="Refit on N subsamples to test the clusters.")]
+MaxRounds = Annotated[int, Option(help="Stop after this many rounds.")]
+LinkOnly = Annotated[bool, Option("--link-only", help="Report the overlap and stop.")]

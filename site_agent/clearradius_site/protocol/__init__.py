@@ -1,0 +1,1 @@
+"""The site's half of the protocol, without I/O."""

@@ -1,0 +1,36 @@
+"""A site's private keys."""
+
+import secrets
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Self
+
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey
+
+from clearradius_shared.plan import PublicKeys
+
+
+@dataclass(frozen=True)
+class Identity:
+    secret: bytes = field(repr=False)
+    """The raw Ed25519 key followed by the raw X25519 key."""
+
+    @classmethod
+    def generate(cls) -> Self:
+        return cls(secrets.token_bytes(64))
+
+    @cached_property
+    def signing(self) -> Ed25519PrivateKey:
+        return Ed25519PrivateKey.from_private_bytes(self.secret[:32])
+
+    @cached_property
+    def sealing(self) -> X25519PrivateKey:
+        return X25519PrivateKey.from_private_bytes(self.secret[32:])
+
+    @cached_property
+    def public(self) -> PublicKeys:
+        return PublicKeys(
+            signing=self.signing.public_key().public_bytes_raw().hex(),
+            sealing=self.sealing.public_key().public_bytes_raw().hex(),
+        )

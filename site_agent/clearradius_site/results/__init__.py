@@ -1,0 +1,1 @@
+"""The result of a job, and the files that present it."""
