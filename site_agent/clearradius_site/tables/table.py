@@ -1,0 +1,126 @@
+"""A site's records as numbers."""
+
+import hashlib
+import json
+from dataclasses import dataclass, fields
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from clearradius_shared.errors import InputError
+
+from .encoding import Encoding
+from .notes import ColumnNote
+
+VERSION = 1
+
+Selection = slice | NDArray[Any]
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """Everything is in the source's row order."""
+
+    name: str
+    id_column: str
+    ids: pl.Series | None  # None when rows are matched by position
+    values: NDArray[Any]  # records × features, see `Feature`; NaN where missing or wild
+    present: NDArray[np.bool_]  # False where a record has no value at all
+    wild: NDArray[np.bool_]  # True where a record had a wild cell
+    described: pl.DataFrame
+    encoding: Encoding
+    notes: tuple[ColumnNote, ...]
+    complete: bool  # no NaN in `values`
+
+    def rows(self, selection: Selection) -> NDArray[Any]:
+        """Filled rows. They may be a read-only view of `values`."""
+        block = self._select(selection)
+        return block if self.complete else np.where(np.isnan(block), 0, block)
+
+    def original(self, selection: Selection) -> NDArray[np.float64]:
+        """Rows in their columns' own units, with NaN where missing or wild."""
+        block: NDArray[np.float64] = self._select(selection) * self.encoding.units
+        block += self.encoding.offsets
+        return block
+
+    def _select(self, selection: Selection) -> NDArray[Any]:
+        if isinstance(selection, slice) or selection.dtype == bool:
+            return self.values[selection]
+        return self.values.take(selection, axis=0)  # several times faster than indexing
+
+    @cached_property
+    def digest(self) -> str:
+        """SHA-256 of the IDs, features and values, whatever the row order or file format."""
+        digest = hashlib.sha256(json.dumps(self.encoding.features).encode())
+        if self.ids is None:
+            whole_rows = self.values.view(f"V{self.values[0].nbytes}")
+            order = np.argsort(whole_rows.ravel())
+        else:
+            order = self.ids.arg_sort().to_numpy()
+        step = max(1, 2**20 // self.values.shape[1])
+        for start in range(0, len(order), step):
+            chosen = order[start : start + step]
+            digest.update(self._select(chosen).data)
+            if self.ids is not None:
+                digest.update(self.ids.gather(chosen).str.join("\0").item().encode())
+        return digest.hexdigest()
+
+    def save(self, folder: Path) -> None:
+        folder.mkdir(parents=True, exist_ok=True)
+        # Removed first and written last, so that a half-written folder is never loaded.
+        (folder / "table.json").unlink(missing_ok=True)
+        for name in ("values", "present", "wild"):
+            # A loaded table may still be mapping the old file.
+            (folder / f"{name}.npy").unlink(missing_ok=True)
+            np.save(folder / f"{name}.npy", getattr(self, name))
+        if self.ids is not None:
+            self.ids.to_frame("id").write_parquet(folder / "ids.parquet", compression="lz4")
+        if self.described.width:
+            self.described.write_parquet(folder / "described.parquet")
+        (folder / "encoding.json").write_text(self.encoding.to_json())
+        note_fields = [field.name for field in fields(ColumnNote)]
+        header = {
+            "version": VERSION,
+            "name": self.name,
+            "id_column": self.id_column,
+            "has_ids": self.ids is not None,
+            "has_described": self.described.width > 0,
+            "complete": self.complete,
+            "notes": [[getattr(note, name) for name in note_fields] for note in self.notes],
+        }
+        (folder / "table.json").write_text(json.dumps(header))
+
+    @classmethod
+    def load(cls, folder: Path) -> "Table":
+        def frame(name: str) -> pl.DataFrame:
+            if not header[f"has_{name}"]:
+                return pl.DataFrame()
+            return pl.read_parquet(folder / f"{name}.parquet", glob=False)
+
+        try:
+            header = json.loads((folder / "table.json").read_text())
+            if header["version"] == VERSION:
+                return cls(
+                    name=header["name"],
+                    id_column=header["id_column"],
+                    ids=frame("ids").get_column("id", default=None),
+                    values=np.asarray(np.load(folder / "values.npy", mmap_mode="r")),
+                    present=np.load(folder / "present.npy"),
+                    wild=np.load(folder / "wild.npy"),
+                    described=frame("described"),
+                    encoding=Encoding.from_json((folder / "encoding.json").read_text()),
+                    notes=tuple(ColumnNote(*note) for note in header["notes"]),
+                    complete=header["complete"],
+                )
+        except InputError:
+            raise
+        except (OSError, EOFError, ValueError, KeyError, pl.exceptions.PolarsError) as error:
+            raise InputError(f"The stored table in {folder} is missing or damaged.") from error
+        raise InputError(
+            f"The stored table in {folder} has version {header['version']}, and this clearradius "
+            f"reads version {VERSION}: upgrade it."
+        )
