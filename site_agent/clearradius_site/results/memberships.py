@@ -1,0 +1,76 @@
+"""The files with one row per record."""
+
+from collections.abc import Callable
+from typing import Any, BinaryIO
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from clearradius_site.results.result import TIERS, Result
+from clearradius_site.results.spreadsheet import write_csv
+from clearradius_site.tables import Table
+
+_BLOCK_CELLS = 2_000_000
+
+Columns = dict[str, Any]
+
+
+def write_memberships(file: BinaryIO, result: Result, table: Table) -> None:
+    plan = result.findings.plan
+    refined = np.zeros(len(result.records), bool)
+    refined[result.fuzzy] = result.refined
+    tiers = pl.Series(TIERS, dtype=pl.Enum(TIERS))
+
+    def columns(rows: slice) -> Columns:
+        labels = result.labels[rows]
+        top, each = _membership_columns(result.memberships[rows], labels)
+        block = {**top, "tier": tiers.gather(result.tiers[rows]), "refined": refined[rows], **each}
+        if result.findings.site == plan.target:
+            for partner, held in zip(plan.partners, result.held[rows].T, strict=True):
+                block[f"linked_{partner}"] = held
+        if plan.assign:
+            block["far"] = result.far[rows]
+        if len(result.agreement):
+            block["agreement"] = result.agreement[rows].astype(np.float64).round(4)
+        return block
+
+    _write_blocks(file, table, result.records, result.findings.clusters, columns)
+
+
+def write_unrefined(file: BinaryIO, result: Result, table: Table) -> None:
+    """The refined records as they were before; refinement changes no other record."""
+
+    def columns(rows: slice) -> Columns:
+        memberships = result.fuzzy_memberships[rows]
+        top, each = _membership_columns(memberships, memberships.argmax(axis=1))
+        return top | each
+
+    _write_blocks(file, table, result.records[result.fuzzy], result.findings.clusters, columns)
+
+
+def _membership_columns(memberships: NDArray[Any], labels: NDArray[Any]) -> tuple[Columns, Columns]:
+    decimals = 12 if memberships.dtype == np.float64 else 7
+    # Rounding first is twice as fast as asking the writer for a number of decimals.
+    rounded = memberships.T.astype(np.float64, order="C")
+    rounded.round(decimals, out=rounded)
+    top = {"cluster": labels + 1, "membership": rounded[labels, np.arange(len(labels))]}
+    return top, {f"u{number}": column for number, column in enumerate(rounded, 1)}
+
+
+def _write_blocks(
+    file: BinaryIO,
+    table: Table,
+    records: NDArray[np.intp],
+    clusters: int,
+    columns: Callable[[slice], Columns],
+) -> None:
+    step = _BLOCK_CELLS // (clusters + 5)
+    for start in range(0, max(len(records), 1), step):
+        rows = slice(start, start + step)
+        block = columns(rows)
+        ids = records[rows] + 1 if table.ids is None else table.ids.gather(records[rows])
+        # Spreadsheets and SQL engines ignore the case of a column's name.
+        taken = table.id_column.casefold() in map(str.casefold, block)
+        name = f"id_{table.id_column}" if taken else table.id_column
+        write_csv(pl.DataFrame({name: ids, **block}), file, header=start == 0)
