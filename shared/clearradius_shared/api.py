@@ -1,0 +1,209 @@
+"""The JSON that the coordinator's REST API speaks, and the text of an invite."""
+
+import base64
+import hashlib
+import ipaddress
+from datetime import datetime
+from enum import StrEnum
+from typing import Annotated, Literal, Self
+from urllib.parse import urlsplit
+
+from pydantic import Field
+
+from clearradius_shared.errors import InputError, Reason
+from clearradius_shared.limits import PROTOCOL_VERSION
+from clearradius_shared.plan import HexKey, Name, Plan, PublicKeys, Record
+
+PROTOCOL_HEADER = "clearradius-protocol"
+# Proxies commonly cut a silent request off after 30 s.
+MAX_WAIT_SECONDS = 25.0
+DEFAULT_TABLE = "main"
+
+
+class Role(StrEnum):
+    SITE = "site"
+    ANALYST = "analyst"
+    OPERATOR = "operator"
+
+
+class State(StrEnum):
+    QUEUED = "queued"
+    RUNNING = "running"
+    FINISHED = "finished"
+    FAILED = "failed"
+
+    @property
+    def ended(self) -> bool:
+        return self in (State.FINISHED, State.FAILED)
+
+
+def hash_secret(secret: str) -> str:
+    """Tokens and invite codes are long and random, so one round of SHA-256 protects them."""
+    return hashlib.sha256(secret.encode()).hexdigest()
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
+def checked_url(url: str) -> str:
+    """A coordinator's address, without a trailing slash."""
+    try:
+        parts = urlsplit(url)
+        valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        valid = False
+    if not valid or parts.query or parts.fragment or parts.username:
+        raise InputError(f"'{url}' is not an address such as https://coordinator.example.org:8443.")
+    if parts.scheme == "http" and not is_loopback(parts.hostname or ""):
+        raise InputError(f"Plain HTTP is allowed only on loopback, so {url} needs https.")
+    return url.rstrip("/")
+
+
+def version_mismatch(coordinator: object, client: object) -> str:
+    return (
+        f"The coordinator speaks protocol version {coordinator} and this installation speaks "
+        f"version {client}; upgrade clearradius on the older side."
+    )
+
+
+class Invite(Record):
+    """What an operator hands to a new member."""
+
+    url: str
+    name: Name
+    role: Role
+    code: Annotated[str, Field(max_length=100, repr=False)]
+    certificate: Annotated[bytes, Field(exclude=True, repr=False)] = b""
+    """The coordinator's generated certificate (DER), if that is the one to trust."""
+
+    def encode(self) -> str:
+        """One word that survives a shell, an e-mail and a double click."""
+        fields = (self.model_dump_json().encode(), self.certificate)
+        words = [base64.urlsafe_b64encode(field).decode().rstrip("=") for field in fields]
+        text = ".".join([f"cr{PROTOCOL_VERSION}", *words])
+        return f"{text}.{hash_secret(text)[:8]}"
+
+    @classmethod
+    def decode(cls, text: str) -> Self:
+        # Mail programs wrap long lines.
+        body, _, check = "".join(text.split()).strip("\"'").rpartition(".")
+        version, *words = body.split(".")
+        try:
+            if hash_secret(body)[:8] != check:
+                raise ValueError("the checksum differs")
+            if version == f"cr{PROTOCOL_VERSION}":
+                fields, certificate = (base64.urlsafe_b64decode(word + "==") for word in words)
+                invite = cls.model_validate_json(fields)
+                return invite.model_copy(update={"certificate": certificate})
+        except ValueError:
+            raise InputError("That is not a whole invite; copy all of it, from 'cr' on.") from None
+        raise InputError(version_mismatch(version.removeprefix("cr"), PROTOCOL_VERSION))
+
+
+class Rotation(Record):
+    """The client draws its own token, so a lost reply loses nothing."""
+
+    token_hash: HexKey
+
+
+class Enrolment(Rotation):
+    """An invite's code, the hash of the new member's token and, for a site, its public keys."""
+
+    code: Annotated[str, Field(max_length=100, pattern=r"^[\w-]+$")]
+    keys: PublicKeys | None = None
+
+
+class Member(Record):
+    """A site, an analyst or an operator."""
+
+    name: Name
+    role: Role
+    keys: PublicKeys | None = None
+    last_seen: datetime | None = None
+    revoked: bool = False
+
+
+class ActiveJob(Record):
+    """A running job and the step that it has reached."""
+
+    plan: Plan
+    step: int
+
+
+class Work(Record):
+    """A site's running jobs. `tag` changes when one starts or ends."""
+
+    tag: str
+    jobs: tuple[ActiveJob, ...]
+
+
+class Failure(Record):
+    """Who ended a job, and why."""
+
+    party: Name
+    reason: Reason
+
+    def explain(self) -> str:
+        return self.reason.explain(self.party)
+
+
+class SiteProgress(Record):
+    """The counts of records are known once the link step is settled."""
+
+    records: int | None = None
+    linked: int | None = None
+    bytes_sent: int = 0
+
+
+class JobStatus(Record):
+    """All that the coordinator knows of a job. It holds no result."""
+
+    plan: Plan
+    state: State
+    step: int
+    phase: str
+    round: int
+    awaiting: tuple[Name, ...]
+    """The sites that owe an envelope in this step."""
+    ahead: int
+    """For a queued job, how many running and queued jobs come before it."""
+    submitted_at: datetime
+    since: datetime
+    """When the job was queued, reached this step or ended."""
+    as_of: datetime
+    sites: dict[Name, SiteProgress]
+    failure: Failure | None = None
+
+
+class Probe(Record):
+    """How many bytes of a test upload arrived."""
+
+    received: int
+
+
+ProblemCode = Literal[
+    "invalid",
+    "protocol",
+    "unauthorized",
+    "forbidden",
+    "not_found",
+    "conflict",
+    "ended",
+    "too_large",
+    "rate_limited",
+    "unavailable",
+    "disk_full",
+    "internal",
+]
+
+
+class Problem(Record):
+    """The body of every refusal. `failure` comes with the codes `ended` and `disk_full`."""
+
+    code: ProblemCode
+    message: str
+    failure: Failure | None = None
