@@ -28,12 +28,12 @@ class Credential(Record):
     role: Role
     certificate: str | None = None
     """The coordinator's pinned certificate (PEM)."""
-    token: Annotated[str, Field(repr=False)] | None = None
+    token: Annotated[str | None, Field(repr=False)] = None
     """None until the coordinator has confirmed the enrolment."""
-    next_token: Annotated[str, Field(repr=False)] | None = None
+    next_token: Annotated[str | None, Field(repr=False)] = None
     """Saved before it is offered to the coordinator, in case the reply is lost."""
     ca_file: Path | None = None
-    proxy: Annotated[str, Field(repr=False)] | None = None
+    proxy: Annotated[str | None, Field(repr=False)] = None
 
     @classmethod
     def from_invite(cls, invite: Invite, ca_file: Path | None, proxy: str | None) -> Self:
