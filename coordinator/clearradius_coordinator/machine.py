@@ -5,7 +5,6 @@ in-memory simulation) calls `admit` on each envelope, `settle` once all are in, 
 """
 
 from collections.abc import Callable, Collection, Mapping
-from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,6 +15,7 @@ from clearradius_shared.messages import (
     Bytes,
     EnvelopeHead,
     InboxHead,
+    Kind,
     Step,
     addresses_from,
     frame,
@@ -25,7 +25,6 @@ from clearradius_shared.messages import (
 )
 from clearradius_shared.plan import Plan
 
-Kind = Literal["parts", "done", "failure"]
 
 
 def admit(plan: Plan, step: int, site: str, envelope: Bytes) -> EnvelopeHead:

@@ -38,6 +38,10 @@ class Reason(StrEnum):
     STUDY_LABELS = "study_labels", "refused because the study does not allow sharing labels"
     TABLE_UNKNOWN = "table_unknown", "does not serve a table of that name"
     TABLE_CHANGED = "table_changed", "has a changed table that its owner has not approved yet"
+    POLICY_UNREADABLE = (
+        "policy_unreadable",
+        "cannot read its policy file, so it refuses every job (see 'site check')",
+    )
     JOB_REUSED = "job_reused", "refused a job ID that was used before"
 
     # The data cannot support the job.

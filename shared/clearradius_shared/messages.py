@@ -15,7 +15,7 @@ from clearradius_shared.errors import JobError, Reason
 from clearradius_shared.plan import Name, Plan, Record
 
 Bytes = bytes | memoryview
-COORDINATOR = "coordinator"
+Kind = Literal["parts", "done", "failure"]
 
 
 class Step(IntEnum):
@@ -99,7 +99,7 @@ class Part:
 
 
 class EnvelopeHead(Record):
-    kind: Literal["parts", "done", "failure"]
+    kind: Kind
     labels: tuple[Label, ...] = ()
     reason: Reason | None = None
 

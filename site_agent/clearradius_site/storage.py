@@ -4,6 +4,7 @@ import json
 import os
 import zipfile
 from collections.abc import Mapping
+from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
@@ -43,3 +44,14 @@ def load_bundle(path: Path, kind: str) -> tuple[dict[str, Any], dict[str, NDArra
     if head["version"] > FORMAT_VERSION:
         raise InputError(f"{path} was written by a newer clearradius; upgrade to open it.")
     return head["facts"], arrays
+
+
+def arrays_of(value: Any, prefix: str) -> dict[str, NDArray[Any]]:
+    """The fields of a dataclass that holds only arrays, named for a bundle."""
+    return {f"{prefix}.{field.name}": getattr(value, field.name) for field in fields(value)}
+
+
+def arrays_under(arrays: Mapping[str, NDArray[Any]], prefix: str) -> dict[str, NDArray[Any]]:
+    """The inverse of `arrays_of`: keyword arguments that rebuild the dataclass."""
+    lead = f"{prefix}."
+    return {name.removeprefix(lead): each for name, each in arrays.items() if name.startswith(lead)}

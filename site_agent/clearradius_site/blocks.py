@@ -1,0 +1,135 @@
+"""Passes over a table, written once as a map over fixed blocks and a merge in block order.
+
+Blocks depend only on the table's shape, so the result is the same on any number of threads and on
+a Dask cluster.
+"""
+
+import os
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cache, cached_property
+from typing import Any, TypeVar
+
+from threadpoolctl import ThreadpoolController
+
+from clearradius_shared.errors import InputError
+
+Block = TypeVar("Block")
+Value = TypeVar("Value")
+
+BLOCK_CELLS = 2**18
+
+
+@dataclass(frozen=True)
+class _Workers:
+    threads: ThreadPoolExecutor
+    count: int
+    dask: Any = None
+
+
+_clusters: list[_Workers] = []
+
+
+@cache
+def _local() -> _Workers:
+    count = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return _Workers(ThreadPoolExecutor(count, "clearradius-block"), count or 1)
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_local.cache_clear)  # threads do not survive a fork
+
+
+class _BlasLimit:
+    """Holds BLAS to one thread while any site in this process computes.
+
+    Threaded sums would make results depend on the thread count. The limit is process-wide, so it
+    is lifted only when the last user leaves.
+    """
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._users = 0
+
+    @cached_property
+    def _libraries(self) -> Any:
+        import numpy  # noqa: F401 - loads the library that is to be limited
+
+        return ThreadpoolController()
+
+    @contextmanager
+    def __call__(self) -> Iterator[None]:
+        with self._lock:
+            if not self._users:
+                self._limit = self._libraries.limit(limits=1, user_api="blas")
+            self._users += 1
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._users -= 1
+                if not self._users:
+                    self._limit.restore_original_limits()
+
+
+single_threaded_blas = _BlasLimit()
+
+
+def spans(records: int, width: int, cells: int = BLOCK_CELLS) -> list[slice]:
+    """Consecutive runs of records, each of about `cells` cells."""
+    step = max(1, cells // max(1, width))
+    return [slice(start, min(start + step, records)) for start in range(0, records, step)]
+
+
+def map_blocks(
+    work: Callable[..., Value],
+    blocks: Sequence[Block],
+    load: Callable[[Block], Iterable[Any]] = lambda block: (block,),
+) -> Iterator[Value]:
+    """Yield `work(*load(block))` for each block in order, with few blocks in memory at once.
+
+    `load` runs in this process. `work` may run on a Dask worker, so it must only use its
+    arguments, and it must not call `map_blocks` itself.
+    """
+    if len(blocks) == 1:
+        yield work(*load(blocks[0]))
+        return
+    workers = _clusters[-1] if _clusters else _local()
+
+    def run(block: Block) -> Any:
+        if workers.dask is None:
+            return work(*load(block))
+        return workers.dask.submit(work, *load(block), pure=False).result()
+
+    running: deque[Future[Value]] = deque()
+    for block in blocks:
+        running.append(workers.threads.submit(run, block))
+        if len(running) > 2 * workers.count:
+            yield running.popleft().result()
+    while running:
+        yield running.popleft().result()
+
+
+@contextmanager
+def dask_cluster(address: str) -> Iterator[None]:
+    """Run this process's passes on the Dask cluster at `address`, which will see the rows."""
+    try:
+        from distributed import Client
+    except ImportError:
+        raise InputError("A Dask scheduler needs the extra: install 'clearradius[dask]'.") from None
+    try:
+        client = Client(address, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(f"The Dask scheduler at {address} cannot be reached.") from error
+    # Two blocks a worker thread, so that one travels while the other is computed.
+    count = 2 * max(1, sum(client.nthreads().values()))
+    with client, ThreadPoolExecutor(count, "clearradius-dask") as threads:
+        _clusters.append(_Workers(threads, count, client))
+        try:
+            yield
+        finally:
+            _clusters.pop()
