@@ -1,12 +1,14 @@
 """The files with one row per record."""
 
-from collections.abc import Callable
-from typing import Any, BinaryIO
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from clearradius_site.blocks import spans
 from clearradius_site.results.result import TIERS, Result
 from clearradius_site.results.spreadsheet import write_csv
 from clearradius_site.tables import Table
@@ -16,7 +18,7 @@ _BLOCK_CELLS = 2_000_000
 Columns = dict[str, Any]
 
 
-def write_memberships(file: BinaryIO, result: Result, table: Table) -> None:
+def write_memberships(path: Path, result: Result, table: Table) -> None:
     plan = result.findings.plan
     refined = np.zeros(len(result.records), bool)
     refined[result.fuzzy] = result.refined
@@ -35,10 +37,10 @@ def write_memberships(file: BinaryIO, result: Result, table: Table) -> None:
             block["agreement"] = result.agreement[rows].astype(np.float64).round(4)
         return block
 
-    _write_blocks(file, table, result.records, result.findings.clusters, columns)
+    write_csv(path, _blocks(table, result.records, result.findings.clusters, columns))
 
 
-def write_unrefined(file: BinaryIO, result: Result, table: Table) -> None:
+def write_unrefined(path: Path, result: Result, table: Table) -> None:
     """The refined records as they were before; refinement changes no other record."""
 
     def columns(rows: slice) -> Columns:
@@ -46,7 +48,7 @@ def write_unrefined(file: BinaryIO, result: Result, table: Table) -> None:
         top, each = _membership_columns(memberships, memberships.argmax(axis=1))
         return top | each
 
-    _write_blocks(file, table, result.records[result.fuzzy], result.findings.clusters, columns)
+    write_csv(path, _blocks(table, result.records[result.fuzzy], result.findings.clusters, columns))
 
 
 def _membership_columns(memberships: NDArray[Any], labels: NDArray[Any]) -> tuple[Columns, Columns]:
@@ -58,19 +60,14 @@ def _membership_columns(memberships: NDArray[Any], labels: NDArray[Any]) -> tupl
     return top, {f"u{number}": column for number, column in enumerate(rounded, 1)}
 
 
-def _write_blocks(
-    file: BinaryIO,
-    table: Table,
-    records: NDArray[np.intp],
-    clusters: int,
-    columns: Callable[[slice], Columns],
-) -> None:
-    step = _BLOCK_CELLS // (clusters + 5)
-    for start in range(0, max(len(records), 1), step):
-        rows = slice(start, start + step)
+def _blocks(
+    table: Table, records: NDArray[np.intp], clusters: int, columns: Callable[[slice], Columns]
+) -> Iterator[pl.DataFrame]:
+    # Without records there is still a header.
+    for rows in spans(len(records), clusters + 5, _BLOCK_CELLS) or [slice(0)]:
         block = columns(rows)
         ids = records[rows] + 1 if table.ids is None else table.ids.gather(records[rows])
         # Spreadsheets and SQL engines ignore the case of a column's name.
         taken = table.id_column.casefold() in map(str.casefold, block)
         name = f"id_{table.id_column}" if taken else table.id_column
-        write_csv(pl.DataFrame({name: ids, **block}), file, header=start == 0)
+        yield pl.DataFrame({name: ids, **block})

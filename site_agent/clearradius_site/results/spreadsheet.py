@@ -1,6 +1,7 @@
 """CSV files in which users' text stays text when a spreadsheet opens them."""
 
-from typing import BinaryIO
+from collections.abc import Iterable
+from pathlib import Path
 
 import polars as pl
 
@@ -18,7 +19,9 @@ def as_text(cells: pl.Series) -> pl.Series:
     return ("'" + cells).zip_with(risky, cells).alias(cells.name)
 
 
-def write_csv(frame: pl.DataFrame, file: BinaryIO, *, header: bool = True) -> None:
-    frame = frame.with_columns(as_text(cells) for cells in frame if cells.dtype == pl.String)
-    frame.columns = as_text(pl.Series(frame.columns)).to_list()
-    frame.write_csv(file, include_header=header)
+def write_csv(path: Path, blocks: Iterable[pl.DataFrame]) -> None:
+    with path.open("wb") as file:
+        for number, block in enumerate(blocks):
+            safe = block.with_columns(as_text(cells) for cells in block if cells.dtype == pl.String)
+            safe.columns = as_text(pl.Series(safe.columns)).to_list()
+            safe.write_csv(file, include_header=number == 0)

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from clearradius_site.results.result import CLEAR, FUZZY, TIERS, Findings, Result
 from clearradius_site.tables import Table
@@ -43,7 +44,7 @@ def summarise_result(result: Result, tables: dict[str, Table], files: Sequence[s
         "fuzzy_after": int(counts[:, FUZZY].sum()),
         "far": int(np.count_nonzero(result.far)),
         "radii": findings.radii,
-        "clusters_without_clear_record": _without_clear_record(findings, counts[:, CLEAR].tolist()),
+        "clusters_without_clear_record": _without_clear_record(result, counts[:, CLEAR]),
         "selection": [candidate.model_dump() for candidate in findings.selection],
         "stability": {"refits": plan.stability, "jaccard": findings.jaccard}
         if findings.jaccard
@@ -74,13 +75,10 @@ def selection_frame(findings: Findings) -> pl.DataFrame:
     )
 
 
-def _without_clear_record(findings: Findings, clear: list[int]) -> list[int]:
-    # Refinement can make a record clear later, and identical records have a radius of 0 too.
-    return [
-        number
-        for number, (count, radius) in enumerate(zip(clear, findings.radii, strict=False), 1)
-        if count == 0 or radius == 0
-    ]
+def _without_clear_record(result: Result, clear: NDArray[Any]) -> list[int]:
+    """Before refinement, which is when a clear radius needs one."""
+    made_clear = result.labels[result.fuzzy[result.tiers[result.fuzzy] == CLEAR]]
+    return [int(k) + 1 for k in np.flatnonzero(clear == np.bincount(made_clear, None, len(clear)))]
 
 
 def _site(findings: Findings, site: str, table: Table | None) -> dict[str, Any]:
@@ -91,11 +89,7 @@ def _site(findings: Findings, site: str, table: Table | None) -> dict[str, Any]:
         "bytes_sent": findings.bytes_sent.get(site),
         "records": table and len(table.values),
         "table_hash": table and table.digest,
-        "columns": table
-        and [
-            {name: getattr(note, name) for name in note.__dataclass_fields__}
-            for note in table.notes
-        ],
+        "columns": table and table.notes,
     }
 
 

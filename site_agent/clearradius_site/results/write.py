@@ -1,12 +1,17 @@
 """Write a result as the files that people read."""
 
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO
 
+from pydantic_core import to_json
+
+from clearradius_site.blocks import single_threaded_blas
+from clearradius_site.report.result_page import result_page
 from clearradius_site.results.memberships import write_memberships, write_unrefined
+from clearradius_site.results.profiles import profile
 from clearradius_site.results.result import Result
 from clearradius_site.results.spreadsheet import write_csv
 from clearradius_site.results.summary import FORMAT, selection_frame, summarise_result
@@ -20,7 +25,7 @@ REPORT = "report.html"
 SUMMARY = "summary.json"
 FILES = (MEMBERSHIPS, UNREFINED, SELECTION, PROFILES, REPORT, SUMMARY)
 
-Writers = dict[str, Callable[[BinaryIO], object]]
+Stage = Callable[[str], Path]
 
 
 def write_results(folder: Path, result: Result, table: Table, others: Sequence[Table] = ()) -> None:
@@ -28,13 +33,11 @@ def write_results(folder: Path, result: Result, table: Table, others: Sequence[T
 
     `others` are the tables of `plan.partners`, in that order, when the user owns them all.
     """
-    writers: Writers = {MEMBERSHIPS: lambda file: write_memberships(file, result, table)}
-    if result.refined:
-        writers[UNREFINED] = lambda file: write_unrefined(file, result, table)
-    if result.findings.selection:
-        writers[SELECTION] = lambda file: write_csv(selection_frame(result.findings), file)
     stale = _earlier_files(folder) - set(_files(result))
-    _write_together(folder, writers | _descriptions(result, table, others))
+    with _staged(folder) as stage, ThreadPoolExecutor(1) as beside:
+        records = beside.submit(_write_records, stage, result, table)
+        _describe(stage, result, table, others)
+        records.result()
     for name in stale:
         (folder / name).unlink(missing_ok=True)
 
@@ -42,16 +45,29 @@ def write_results(folder: Path, result: Result, table: Table, others: Sequence[T
 def write_descriptions(
     folder: Path, result: Result, table: Table, others: Sequence[Table] = ()
 ) -> None:
-    """Write only the profiles, report and summary, which are all that `others` change."""
-    _write_together(folder, _descriptions(result, table, others))
+    """Write all but the files with a row per record, which `others` do not change."""
+    with _staged(folder) as stage:
+        _describe(stage, result, table, others)
 
 
-def _descriptions(result: Result, table: Table, others: Sequence[Table]) -> Writers:
+def _write_records(stage: Stage, result: Result, table: Table) -> None:
+    write_memberships(stage(MEMBERSHIPS), result, table)
+    if result.refined:
+        write_unrefined(stage(UNREFINED), result, table)
+
+
+def _describe(stage: Stage, result: Result, table: Table, others: Sequence[Table]) -> None:
     tables = {result.findings.site: table}
     if others:
         tables.update(zip(result.findings.plan.partners, others, strict=True))
-    summary = summarise_result(result, tables, _files(result))
-    return {SUMMARY: lambda file: file.write(json.dumps(summary, indent=2).encode() + b"\n")}
+    with single_threaded_blas():
+        profiles = profile(result, tables)
+        summary = summarise_result(result, tables, _files(result))
+        stage(REPORT).write_bytes(result_page(result, summary, profiles).encode())
+    write_csv(stage(PROFILES), [profiles.frame()])
+    if result.findings.selection:
+        write_csv(stage(SELECTION), [selection_frame(result.findings)])
+    stage(SUMMARY).write_bytes(to_json(summary, indent=2) + b"\n")
 
 
 def _files(result: Result) -> list[str]:
@@ -68,20 +84,15 @@ def _earlier_files(folder: Path) -> set[str]:
         return set()
 
 
-def _write_together(folder: Path, writers: Writers) -> None:
+@contextmanager
+def _staged(folder: Path) -> Iterator[Stage]:
     """No file is replaced until all are complete, so a failure leaves an earlier result whole."""
-    partial = {name: folder / f".{name}.partial" for name in writers}
-
-    def write(name: str) -> None:
-        with partial[name].open("wb") as file:
-            writers[name](file)
-
+    partial: dict[str, Path] = {}
     folder.mkdir(parents=True, exist_ok=True)
     try:
-        with ThreadPoolExecutor(2) as pool:
-            list(pool.map(write, writers))
-        for name, path in partial.items():
-            path.replace(folder / name)
+        yield lambda name: partial.setdefault(name, folder / f".{name}.partial")
+        for name in sorted(partial, key=FILES.index):
+            partial[name].replace(folder / name)
     finally:
         for path in partial.values():
             path.unlink(missing_ok=True)
