@@ -1,0 +1,176 @@
+"""What the owner's commands print."""
+
+import json
+from datetime import date
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from clearradius.cli import terminal
+from clearradius.cli.terminal import say
+from clearradius_shared.errors import ClearRadiusError
+from clearradius_site.agent.journal import list_jobs
+from clearradius_site.agent.state import Site
+from clearradius_site.agent.studies import Study, list_studies
+from clearradius_site.agent.versions import Version, live_versions
+from clearradius_site.credential import Credential
+
+_LATEST_JOBS = 20
+_LISTED_COLUMNS = 200
+
+
+def show_status(site: Site) -> None:
+    credential = Credential.load(site.credential_file)
+    say(f"Site: {credential.name}")
+    say(f"Fingerprint: {site.identity.public.fingerprint}")
+    say(f"Coordinator: {credential.url}")
+    say(f"Agent: {'running' if site.is_served() else 'not running'}")
+    say(f"Policy: {site.policy.path}")
+    policy = site.policy.read()
+    say(f"Pinned partners: {', '.join(policy.partners) or 'none'}")
+    say(f"Accepted analysts: {', '.join(policy.analysts) or 'none'}")
+    say(f"Accepted targets: {', '.join(policy.targets) or 'none'}")
+    current = {version.table_name: version for version in live_versions(site) if version.stamp}
+    tables = [
+        [name, *_version_cells(current.get(name), policy.max_matrices), settings.source]
+        for name, settings in policy.tables.items()
+    ]
+    _section("tables", ["table", "version last read", "records", "matrices", "source"], tables)
+    _show_studies(list_studies(site), current)
+    jobs = [
+        [job.id[:12], job.started, job.plan.purpose, job.plan.target, job.state, job.detail or ""]
+        for job in list_jobs(site)[-_LATEST_JOBS:]
+    ]
+    _section("jobs", ["job", "started", "purpose", "target", "state", "note"], jobs)
+
+
+def _version_cells(version: Version | None, cap: int) -> list[str]:
+    if version is None:
+        return ["not read yet", "", ""]
+    number = f"{version.number}, {'approved' if version.approved else 'not approved'}"
+    return [number, f"{version.records:,}", f"{version.matrices:,} of {cap:,}"]
+
+
+def _show_studies(studies: list[Study], current: dict[str, Version]) -> None:
+    header = ["study", "table", "partners", "jobs", "until", "labels", "state"]
+    rows = [
+        [
+            study.purpose,
+            f"{study.table_name} (version {study.number})",
+            ", ".join(study.partners) or "none",
+            f"{study.jobs} of {study.max_jobs}",
+            str(study.until),
+            "shared" if study.share_labels else "not shared",
+            _study_state(study, current.get(study.table_name)),
+        ]
+        for study in studies
+    ]
+    _section("studies", header, rows)
+
+
+def _study_state(study: Study, version: Version | None) -> str:
+    states = {
+        "withdrawn": study.withdrawn,
+        "ended": study.until < date.today(),
+        "job cap reached": study.jobs >= study.max_jobs,
+        "table changed: approve again": version is not None and version.id != study.version,
+    }
+    return next((state for state, holds in states.items() if holds), "open")
+
+
+def _section(plural: str, header: list[str], rows: list[list[Any]]) -> None:
+    say()
+    if rows:
+        terminal.table(header, rows)
+    else:
+        say(f"No {plural} yet.")
+
+
+def show_approval(site: Site, study: Study, version: Version) -> None:
+    say(
+        f"Approved version {version.number} of '{version.table_name}' ({version.records:,} records)."
+    )
+    _show_studies([study], {})
+    if not site.policy.read().analysts:
+        say("No analyst is accepted yet: clearradius site accept --analyst NAME")
+
+
+def show_ledger(site: Site, prefix: str, expected: str | None, *, as_json: bool) -> None:
+    entries = [entry for entry in site.ledger.entries() if entry.job.startswith(prefix)]
+    if as_json:
+        for entry in entries:
+            say(json.dumps(entry._asdict()))
+    elif entries:
+        header = ["entry", "time", "job", "step", "kind", "contents", "matrices", "bytes", "sha256"]
+        short = (each._replace(job=each.job[:12], sha256=each.sha256[:16]) for each in entries)
+        terminal.table(header, [entry[:-1] for entry in short])
+    head = site.ledger.verify(expected)
+    if not as_json:
+        say(f"The chain of {head.number:,} entries verifies. Head: {head.hash}")
+
+
+def run_checks(site: Site, table: str | None) -> None:
+    """Every check runs, so that one visit shows all that needs mending."""
+    policy, faults = site.policy.read(), []
+    say(f"Policy: {site.policy.path} is valid.")
+    checks = [partial(_check_table, site, name) for name in ([table] if table else policy.tables)]
+    for run in (*checks, partial(_check_connection, site)):
+        try:
+            run()
+        except ClearRadiusError as error:
+            say(f"Failed: {error}")
+            faults.append(error)
+    if faults:
+        raise faults[0]
+    say("All checks passed.")
+
+
+def _check_table(site: Site, name: str) -> None:
+    from clearradius_site.agent.shelf import Shelf
+
+    shelf = Shelf(site)
+    version = shelf.current(name, reread=True)
+    notes = shelf.open(version.copy).table.notes
+    approval = "approved" if version.approved else "not approved yet"
+    say(f"Table '{name}': {version.records:,} records; version {version.number}, {approval}.")
+    # Of a wide table, only the columns that needed something done.
+    plain = {note.name for note in notes if note.sentence.endswith(": used as numbers.")}
+    hidden = plain if len(notes) > _LISTED_COLUMNS else set()
+    for note in notes:
+        if note.name not in hidden:
+            say(f"  {note.sentence}")
+    if hidden:
+        say(f"  {len(hidden):,} other columns: used as numbers.")
+    settings = site.policy.read().tables[name]
+    _draft_description(site.path(settings.source), settings.id_column)
+
+
+def _draft_description(source: Path, id_column: str | None) -> None:
+    from clearradius_site.tables import description_path, draft_description
+
+    path = description_path(source)
+    if not path.exists():
+        text = draft_description(source)
+        try:
+            path.write_text(text, "utf-8")
+            say(f"  Drafted {path}; edit it to choose columns and their types.")
+        except OSError as error:
+            say(f"  No description was drafted ({error.strerror}: {path}); none is needed.")
+
+
+def _check_connection(site: Site) -> None:
+    with site.connect() as connection:
+        url = connection.credential.url
+        member = connection.me()
+        if member.keys != site.identity.public:
+            raise ClearRadiusError("The coordinator lists keys for this site that are not its own.")
+        security = "TLS is verified" if url.startswith("https") else "plain HTTP on loopback"
+        say(f"Coordinator: {url} knows this site as '{member.name}'; {security}.")
+        say(f"Upload: {connection.probe():,} bytes arrived, the most that a job sends at once.")
+        pinned = site.policy.read().partners
+        for other in connection.sites():
+            if other.keys and pinned.get(other.name) not in (None, other.keys.fingerprint):
+                raise ClearRadiusError(
+                    f"The coordinator lists another key for '{other.name}' than the pinned one; "
+                    "ask that site's owner for its fingerprint."
+                )

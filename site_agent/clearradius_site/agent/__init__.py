@@ -1,0 +1,1 @@
+"""The long-running site agent: the owner's policy, durable state and the ledger."""

@@ -1,0 +1,48 @@
+"""Every rule by which this site refuses a job. Each raises the reason that names it."""
+
+from datetime import date
+
+from clearradius_shared.errors import JobError, Reason
+from clearradius_shared.plan import Plan
+from clearradius_site.agent.policy import Policy
+from clearradius_site.agent.studies import Study
+
+
+def check_plan(plan: Plan, site: str, policy: Policy, study: Study | None) -> Study:
+    """Checked before a table is touched, and again before every send."""
+    others = [name for name in plan.sites if name != site]
+    _require(plan.analyst in policy.analysts, Reason.ANALYSTS)
+    for name in others:
+        _require(name in policy.partners, Reason.PARTNERS)
+        _require(policy.partners[name] == plan.keys[name].fingerprint, Reason.PARTNER_KEY)
+    _require(plan.target == site or plan.target in policy.targets, Reason.TARGETS)
+    _require(max(plan.clusters) <= policy.max_clusters, Reason.MAX_CLUSTERS)
+    _require(policy.allow_exact or not plan.exact, Reason.ALLOW_EXACT)
+    _require(plan.tables[site] in policy.tables, Reason.TABLE_UNKNOWN)
+    if study is None or study.withdrawn or not set(others) <= set(study.partners):
+        raise JobError(Reason.STUDY)
+    _require(date.today() <= study.until, Reason.STUDY_ENDED)
+    _require(study.share_labels or not plan.share_labels, Reason.STUDY_LABELS)
+    return study
+
+
+def check_start(study: Study, version: int) -> None:
+    _require(study.version == version, Reason.TABLE_CHANGED)
+    _require(study.jobs < study.max_jobs, Reason.STUDY_JOBS)
+
+
+def check_link(plan: Plan, site: str, policy: Policy, listed: int, linked: int) -> None:
+    """Limits on a target that probes for a few people, or trawls for everyone."""
+    if site != plan.target:
+        _require(listed <= policy.max_listed, Reason.MAX_LISTED)
+        _require(linked >= policy.min_overlap, Reason.MIN_OVERLAP)
+
+
+def check_released(policy: Policy, matrices: int) -> None:
+    """`matrices` counts the table version's releases, with the one about to be made."""
+    _require(matrices <= policy.max_matrices, Reason.MAX_MATRICES)
+
+
+def _require(allowed: bool, reason: Reason) -> None:
+    if not allowed:
+        raise JobError(reason)

@@ -1,0 +1,89 @@
+"""One SQLite file, shared by the agent's threads and the owner's commands."""
+
+import sqlite3
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from pathlib import Path
+
+from sqlalchemy import URL, Connection, create_engine, inspect
+from sqlalchemy.exc import DatabaseError
+
+from clearradius_shared.errors import ClearRadiusError
+from clearradius_site.agent import schema
+
+_PRAGMAS = """
+    PRAGMA journal_mode = WAL;
+    PRAGMA synchronous = FULL;
+    PRAGMA secure_delete = ON;
+    PRAGMA foreign_keys = ON;
+"""
+
+
+def now() -> str:
+    return datetime.now(UTC).isoformat(timespec="seconds")
+
+
+class Database:
+    def __init__(self, path: Path) -> None:
+        path.touch(mode=0o600)
+        # Threads queue here, rather than in SQLite's sleeping busy handler.
+        self._lock = threading.Lock()
+        self._engine = create_engine(
+            URL.create("sqlite", database=str(path)),
+            connect_args={"isolation_level": None, "check_same_thread": False, "timeout": 60},
+            hide_parameters=True,
+        )
+        self._connection = self._engine.connect()
+        self._driver: sqlite3.Connection = self._connection.connection.driver_connection  # type: ignore[assignment]
+        try:
+            self._driver.executescript(_PRAGMAS)
+            with self.transaction() as connection:
+                _bring_up_to_date(connection, path)
+        except BaseException as error:
+            self.close()
+            if isinstance(error, sqlite3.DatabaseError | DatabaseError):
+                cause = getattr(error, "orig", error)
+                raise ClearRadiusError(f"The database {path} cannot be used: {cause}.") from error
+            raise
+
+    @contextmanager
+    def transaction(self, *, write: bool = True) -> Iterator[Connection]:
+        """Durable on return. A writer locks at once, so what it reads cannot go stale."""
+        with self._lock, self._connection.begin():
+            self._driver.execute("BEGIN IMMEDIATE" if write else "BEGIN")
+            yield self._connection
+
+    def scrub(self) -> None:
+        """Deleted rows are zeroed in the file; this removes their copies in the write-ahead log."""
+        with self._lock:
+            self._driver.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
+
+    def close(self) -> None:
+        with self._lock:
+            self._connection.close()
+            self._engine.dispose()
+
+
+def _bring_up_to_date(connection: Connection, path: Path) -> None:
+    # Importing alembic would double a command's start-up, so only an old database pays for it.
+    run = connection.exec_driver_sql
+    if not inspect(connection).has_table("alembic_version"):
+        schema.metadata.create_all(connection, checkfirst=False)
+        run("CREATE TABLE alembic_version (version_num VARCHAR(32) NOT NULL PRIMARY KEY)")
+        run("INSERT INTO alembic_version VALUES (?)", (schema.HEAD,))
+    revision = run("SELECT version_num FROM alembic_version").scalar() or ""
+    if revision > schema.HEAD:
+        raise ClearRadiusError(f"{path} was written by a newer clearradius; upgrade to use it.")
+    if revision < schema.HEAD:
+        migrate(connection)
+
+
+def migrate(connection: Connection) -> None:
+    from alembic import command
+    from alembic.config import Config
+
+    config = Config(attributes={"connection": connection})
+    config.set_main_option("script_location", f"{__package__}:migrations")
+    command.upgrade(config, "head")

@@ -1,0 +1,111 @@
+"""Withdrawn consent: a record leaves every future job, stored table and stored result."""
+
+import shutil
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+from sqlalchemy import update
+
+from clearradius_shared.errors import InputError
+from clearradius_site.agent import outputs
+from clearradius_site.agent.copies import Copy, version_digest
+from clearradius_site.agent.journal import list_jobs
+from clearradius_site.agent.schema import jobs, versions
+from clearradius_site.agent.state import Site
+from clearradius_site.agent.suppression import suppress_ids, suppressed_count
+from clearradius_site.agent.versions import Version, live_versions, sweep_copies
+from clearradius_site.results.result import Result
+from clearradius_site.results.write import write_results
+from clearradius_site.summary.build import summarise
+from clearradius_site.tables import normalise_id
+
+
+@dataclass(frozen=True)
+class Forgotten:
+    found: set[str]
+    """The IDs that a stored table held."""
+    results: int
+
+
+def forget(site: Site, ids: Sequence[str]) -> Forgotten:
+    """Safe to repeat. The table keeps its version, approvals and count of released matrices."""
+    ids = [normalise_id(each) for each in ids]
+    if not ids or not all(ids):
+        raise InputError("An ID cannot be blank.")
+    found: set[str] = set()
+    results = 0
+    with site.changing_tables(), site.changing_results():
+        before = suppressed_count(site)
+        suppress_ids(site, ids)
+        sweep_copies(site)
+        live = {version.copy: version for version in live_versions(site)}
+        for copy in map(Copy, list(site.copies.glob("*"))):
+            assert copy.table.ids is not None
+            rows = np.flatnonzero(copy.table.ids.is_in(ids).to_numpy())
+            if len(rows):
+                found.update(copy.table.ids.gather(rows))
+                results += _replace_copy(site, copy, rows, live.get(copy.folder.name))
+        _restamp(site, list(live.values()), before)
+    site.database.scrub()
+    return Forgotten(found, results)
+
+
+def _replace_copy(site: Site, old: Copy, rows: NDArray[np.intp], version: Version | None) -> int:
+    table, summary = old.table.without(rows), None
+    if version:
+        was = old.summary
+        previous = was, old.table
+        summary = summarise(table, scale=was.scale, group_size=was.group_size, previous=previous)
+    new = Copy.write(site, table, summary).folder.name
+    if version and summary:
+        digest = version_digest(table, summary.scale, summary.group_size)
+        with site.database.transaction() as connection:
+            change = update(versions).filter_by(id=version.id)
+            connection.execute(change.values(copy=new, digest=digest, records=len(table.values)))
+    count = 0
+    for job in list_jobs(site, copy=old.folder.name):
+        if (path := outputs.result_file(site, job)).exists():
+            result = _without(Result.load(path), rows)
+            result.save(outputs.result_file(site, replace(job, copy=new)))
+            shutil.rmtree(site.results / job.id, ignore_errors=True)
+            with site.database.transaction() as connection:
+                connection.execute(update(jobs).filter_by(id=job.id).values(copy=new))
+            path.unlink()
+            write_results(site.results / job.id, result, table)
+            count += 1
+    shutil.rmtree(old.folder)
+    return count
+
+
+def _restamp(site: Site, live: list[Version], before: int) -> None:
+    """The copies now match the longer list, so their sources need not be read again."""
+    after = suppressed_count(site)
+    with site.database.transaction() as connection:
+        for version in live:
+            files, _, count = version.stamp.partition(" ")
+            if count == str(before):
+                change = update(versions).filter_by(id=version.id)
+                connection.execute(change.values(stamp=f"{files} {after}"))
+
+
+def _without(result: Result, table_rows: NDArray[np.intp]) -> Result:
+    kept = ~np.isin(result.records, table_rows)
+    place = np.cumsum(kept) - 1
+    records = result.records[kept]
+    fuzzy, viewed = kept[result.fuzzy], kept[result.view_rows]
+    return replace(
+        result,
+        records=records - np.searchsorted(table_rows, records),
+        memberships=result.memberships[kept],
+        labels=result.labels[kept],
+        tiers=result.tiers[kept],
+        far=result.far[kept],
+        held=result.held[kept] if len(result.held) else result.held,
+        agreement=result.agreement[kept] if len(result.agreement) else result.agreement,
+        fuzzy=place[result.fuzzy[fuzzy]],
+        fuzzy_memberships=result.fuzzy_memberships[fuzzy],
+        view_rows=place[result.view_rows[viewed]],
+        view=result.view[viewed],
+    )

@@ -1,0 +1,179 @@
+"""What a site must remember of its jobs to survive a crash, and for no longer than that."""
+
+import secrets
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
+
+from sqlalchemy import Connection, Row, bindparam, delete, insert, select, text, update
+from sqlalchemy.dialects.sqlite import insert as upsert
+
+from clearradius_shared.errors import JobError, Reason
+from clearradius_shared.messages import Kind
+from clearradius_shared.plan import Plan
+from clearradius_site.agent import consent
+from clearradius_site.agent.database import now
+from clearradius_site.agent.disk import write_private
+from clearradius_site.agent.schema import jobs, steps, studies, versions
+from clearradius_site.agent.state import Site
+from clearradius_site.agent.studies import Study, find_study
+from clearradius_site.agent.versions import Version
+
+if TYPE_CHECKING:
+    from clearradius_site.protocol.release import Outgoing
+
+# A larger message goes to a file, synced before the transaction that refers to it.
+_ROW_BYTES = 2**17
+_ADD_STEP = insert(steps)
+_RELEASE = (
+    update(versions)
+    .where(versions.c.id == bindparam("version"))
+    .values(matrices=versions.c.matrices + bindparam("more"))
+    .returning(versions.c.matrices)
+)
+
+
+@dataclass(frozen=True)
+class Job:
+    id: str
+    plan: Plan
+    started: str
+    state: Literal["running", "finished", "failed"]
+    study: int | None
+    version: int | None
+    copy: str | None
+    job_key: bytes | None
+    failed_step: int | None
+    reason: str | None
+    detail: str | None
+
+
+@dataclass(frozen=True)
+class Sent:
+    step: int
+    kind: Kind
+    plain_digest: str
+
+
+def list_jobs(site: Site, **equal: str) -> list[Job]:
+    """Oldest first."""
+    with site.database.transaction(write=False) as connection:
+        rows = connection.execute(select(jobs).filter_by(**equal).order_by(text("rowid")))
+        return [_job(row) for row in rows]
+
+
+def _job(row: Row[Any]) -> Job:
+    return Job(**{**row._asdict(), "plan": Plan.model_validate_json(row.plan)})
+
+
+class Journal:
+    def __init__(self, site: Site, plan: Plan) -> None:
+        self._site, self._plan = site, plan
+        self._row = update(jobs).filter_by(id=plan.job)
+        self._spool = site.spool / plan.job
+
+    def job(self) -> Job | None:
+        return next(iter(list_jobs(self._site, id=self._plan.job)), None)
+
+    def check_consent(self) -> None:
+        with self._site.database.transaction(write=False) as connection:
+            self._consenting_study(connection)
+
+    def admit(self, version: Version) -> Job:
+        """Count the job against its study, and bind it to a copy of the table."""
+        with self._site.database.transaction() as connection:
+            study = self._consenting_study(connection)
+            consent.check_start(study, version.id)
+            connection.execute(update(studies).filter_by(id=study.id).values(jobs=study.jobs + 1))
+            bound = {"study": study.id, "version": version.id, "copy": version.copy}
+            new = insert(jobs).values(
+                **self._new(), **bound, state="running", job_key=secrets.token_bytes(32)
+            )
+            return _job(connection.execute(new.returning(jobs)).one())
+
+    def record(self, job: Job, inbox: bytes, outgoing: "Outgoing") -> None:
+        """One transaction: the inbox, the bytes that answer it, their count and their entry."""
+        row = {
+            "job": job.id,
+            "step": outgoing.step,
+            "kind": outgoing.kind,
+            "plain_digest": outgoing.plain_digest,
+            "inbox": self._stow(outgoing.step, "inbox", inbox),
+            "outgoing": self._stow(outgoing.step, "outgoing", outgoing.payload),
+        }
+        with self._site.ledger.recording(job.id, outgoing) as connection:
+            self._consenting_study(connection)
+            if outgoing.matrices:
+                more = {"version": job.version, "more": outgoing.matrices}
+                total = connection.execute(_RELEASE, more).scalar_one()
+                consent.check_released(self._site.policy.read(), total)
+            connection.execute(_ADD_STEP, row)
+        self._file(outgoing.step - 1, "outgoing").unlink(missing_ok=True)
+
+    def sent(self) -> list[Sent]:
+        query = select(steps.c.step, steps.c.kind, steps.c.plain_digest).order_by(steps.c.step)
+        with self._site.database.transaction(write=False) as connection:
+            return [Sent(*row) for row in connection.execute(query.filter_by(job=self._plan.job))]
+
+    def message(self, step: int, which: Literal["inbox", "outgoing"]) -> bytes:
+        """The inbox that led to a step, or the last step's outgoing bytes."""
+        query = select(steps.c[which]).filter_by(job=self._plan.job, step=step)
+        with self._site.database.transaction(write=False) as connection:
+            held: bytes | None = connection.execute(query).scalar_one()
+        return self._file(step, which).read_bytes() if held is None else held
+
+    def note(self, detail: str) -> None:
+        with self._site.database.transaction() as connection:
+            connection.execute(self._row.values(detail=detail))
+
+    def record_failure(self, outgoing: "Outgoing", error: JobError) -> None:
+        """End the job with this site's own failure. The row of an earlier use of its ID stays."""
+        shutil.rmtree(self._spool, ignore_errors=True)
+        ending = {
+            "state": "failed",
+            "failed_step": outgoing.step,
+            "reason": error.reason.value,
+            "detail": str(error),
+        }
+        with self._site.ledger.recording(self._plan.job, outgoing) as connection:
+            if error.reason != Reason.JOB_REUSED:
+                self._erase(connection)
+                connection.execute(
+                    upsert(jobs)
+                    .values(**self._new(), **ending)
+                    .on_conflict_do_update(["id"], set_=ending)
+                )
+        self._site.database.scrub()
+
+    def end(self, failure: str | None) -> None:
+        """The job stays running until its secrets are gone, so a crash here repeats the erasure."""
+        shutil.rmtree(self._spool, ignore_errors=True)
+        with self._site.database.transaction() as connection:
+            self._erase(connection)
+        self._site.database.scrub()
+        ending = {"state": "failed", "detail": failure} if failure else {"state": "finished"}
+        with self._site.database.transaction() as connection:
+            connection.execute(self._row.filter_by(state="running").values(ending))
+
+    def _erase(self, connection: Connection) -> None:
+        connection.execute(delete(steps).filter_by(job=self._plan.job))
+        connection.execute(self._row.values(job_key=None))
+
+    def _consenting_study(self, connection: Connection) -> Study:
+        plan, name = self._plan, self._site.name
+        study = find_study(connection, plan.purpose, plan.tables[name])
+        return consent.check_plan(plan, name, self._site.policy.read(), study)
+
+    def _new(self) -> dict[str, str]:
+        return {"id": self._plan.job, "plan": self._plan.model_dump_json(), "started": now()}
+
+    def _stow(self, step: int, which: str, message: bytes) -> bytes | None:
+        if len(message) <= _ROW_BYTES:
+            return message
+        self._spool.mkdir(parents=True, exist_ok=True)
+        write_private(self._file(step, which), message)
+        return None
+
+    def _file(self, step: int, which: str) -> Path:
+        return self._spool / f"{step}.{which}"

@@ -1,0 +1,149 @@
+"""Keeps each named table prepared, and notices when its source changes."""
+
+import hashlib
+import tempfile
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from sqlalchemy import delete, insert, update
+
+from clearradius_shared.errors import InputError
+from clearradius_shared.plan import MethodName
+from clearradius_site.agent.copies import Copy, version_digest
+from clearradius_site.agent.disk import stamp
+from clearradius_site.agent.policy import Policy
+from clearradius_site.agent.schema import versions
+from clearradius_site.agent.state import Site
+from clearradius_site.agent.suppression import suppressed_count, usable
+from clearradius_site.agent.versions import Version, live_versions, sweep_copies
+from clearradius_site.summary.build import summarise
+from clearradius_site.summary.summary import Summary
+from clearradius_site.summary.versions import as_newcomers
+from clearradius_site.tables import ColumnsChanged, Encoding, Table, read_table, source_files
+
+
+class Shelf:
+    def __init__(
+        self,
+        site: Site,
+        *,
+        methods: Sequence[MethodName] = ("joint", "classic"),
+        inherited: tuple[Encoding, Summary] | None = None,
+    ) -> None:
+        """With `inherited`, records are newcomers to a table that was summarised elsewhere."""
+        self._site, self._methods, self._inherited = site, methods, inherited
+        self._loaded: dict[str, Copy] = {}
+
+    def current(self, name: str, *, reread: bool = False) -> Version:
+        """The version that the source holds. Without `reread`, unchanged files are not opened."""
+        policy = self._site.policy.read()
+        if name not in policy.tables:
+            served = ", ".join(policy.tables) or "none"
+            raise InputError(f"This site has no table named '{name}'; its tables: {served}.")
+        if not reread and (version := self._stamped(name, policy)):
+            return version
+        with self._site.changing_tables():
+            if not reread and (version := self._stamped(name, policy)):
+                return version
+            self._site.copies.mkdir(exist_ok=True)
+            with tempfile.TemporaryDirectory(dir=self._site.copies) as scratch:
+                version = self._prepare(name, policy, Path(scratch))
+            sweep_copies(self._site)
+            return version
+
+    def open(self, copy: str) -> Copy:
+        """What a copy loads stays loaded for later jobs."""
+        self.drop_stale()
+        return self._loaded.setdefault(copy, Copy(self._site.copies / copy))
+
+    def drop_stale(self) -> None:
+        live = {version.copy for version in live_versions(self._site) if version.stamp}
+        for copy in set(self._loaded) - live:
+            self._loaded.pop(copy, None)
+
+    def _stamped(self, name: str, policy: Policy) -> Version | None:
+        seen = self._stamp(name, policy)
+        return next((each for each in live_versions(self._site, name) if each.stamp == seen), None)
+
+    def _stamp(self, name: str, policy: Policy) -> str:
+        settings = policy.tables[name]
+        files = list(source_files(self._site.path(settings.source)))
+        files += [self._site.path(policy.eligible)] if policy.eligible else []
+        seen = repr([settings, policy.group_size, *map(stamp, files)])
+        return f"{hashlib.sha256(seen.encode()).hexdigest()} {suppressed_count(self._site)}"
+
+    def _prepare(self, name: str, policy: Policy, scratch: Path) -> Version:
+        site, scale = self._site, policy.tables[name].scale
+        # Taken first, so that a change during the read is noticed next time.
+        seen = self._stamp(name, policy)
+        live = live_versions(site, name)
+        # Groups descend from the last approved version only. Through a half-saved file that
+        # nobody approved, records would be regrouped, and two groupings can be intersected.
+        approved = next((version for version in live if version.approved), None)
+        base = approved and Copy(site.copies / approved.copy)
+        table = self._read(name, policy, base, scratch)
+        digest = version_digest(table, scale, policy.group_size)
+        same = next((version for version in live if version.digest == digest), None)
+        if same and _interchangeable(table, Copy(site.copies / same.copy).table):
+            copy = same.copy
+        elif self._inherited:
+            copy = Copy.write(site, table, as_newcomers(table, self._inherited[1])).folder.name
+        else:
+            summary = summarise(
+                table,
+                scale=scale,
+                group_size=policy.group_size,
+                previous=base and (base.summary, base.table),
+                methods=self._methods,
+            )
+            copy = Copy.write(site, table, summary).folder.name
+        with site.database.transaction() as connection:
+            connection.execute(update(versions).filter_by(table_name=name).values(stamp=""))
+            if same:
+                connection.execute(
+                    update(versions).filter_by(id=same.id).values(stamp=seen, copy=copy)
+                )
+            connection.execute(
+                delete(versions).filter_by(table_name=name, approved=False, stamp="")
+            )
+            if same:
+                return replace(same, stamp=seen, copy=copy)
+            new = insert(versions).values(
+                table_name=name,
+                number=approved.number + 1 if approved else 1,
+                digest=digest,
+                stamp=seen,
+                copy=copy,
+                records=len(table.values),
+                approved=False,
+                matrices=0,
+            )
+            return Version(*connection.execute(new.returning(versions)).one())
+
+    def _read(self, name: str, policy: Policy, base: Copy | None, scratch: Path) -> Table:
+        settings, keep = policy.tables[name], usable(self._site, policy.eligible)
+
+        def read(encoding: Encoding | None) -> Table:
+            source, id_column = self._site.path(settings.source), settings.id_column
+            return read_table(
+                source, id_column=id_column, encoding=encoding, scratch=scratch, keep=keep
+            )
+
+        if self._inherited:
+            return read(self._inherited[0])
+        if base:
+            with suppress(ColumnsChanged):
+                return read(base.table.encoding)
+        return read(None)
+
+
+def _interchangeable(table: Table, stored: Table) -> bool:
+    """Given equal digests, whether the row order and what results show are the same too."""
+    assert table.ids is not None and stored.ids is not None
+    return (
+        (table.name, table.id_column, table.notes) == (stored.name, stored.id_column, stored.notes)
+        and table.ids.equals(stored.ids)
+        and table.described.equals(stored.described)
+    )

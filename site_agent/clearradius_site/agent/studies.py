@@ -1,0 +1,104 @@
+"""What an owner approves once: a purpose, its partners and a version of a table."""
+
+import json
+from dataclasses import dataclass
+from datetime import date, timedelta
+from typing import Annotated, Any
+
+from sqlalchemy import Connection, Row, bindparam, select, update
+from sqlalchemy.dialects.sqlite import insert
+
+from clearradius_shared.errors import InputError
+from clearradius_shared.plan import JobRequest, Name, Record
+from clearradius_site.agent.schema import studies, versions
+from clearradius_site.agent.state import Site
+from clearradius_site.agent.versions import Version
+
+DEFAULT_JOBS = 20
+DEFAULT_DAYS = 180
+
+_ALL = select(studies, versions.c.number).join(versions).order_by(studies.c.id)
+_ONE = _ALL.where(
+    studies.c.purpose == bindparam("purpose"), studies.c.table_name == bindparam("table")
+)
+
+
+class Terms(Record):
+    """What the owner says. A term left out stays as it was, or takes its default."""
+
+    purpose: Annotated[str, JobRequest.model_fields["purpose"]]
+    partners: list[Name] | None = None
+    max_jobs: int | None = None
+    until: date | None = None
+    share_labels: bool | None = None
+
+
+@dataclass(frozen=True)
+class Study:
+    id: int
+    purpose: str
+    table_name: str
+    version: int
+    number: int
+    """The version's number as the owner sees it; `version` is its row."""
+    partners: list[str]
+    max_jobs: int
+    jobs: int
+    until: date
+    share_labels: bool
+    withdrawn: bool
+
+
+def _study(row: Row[Any]) -> Study:
+    return Study(**{**row._asdict(), "partners": json.loads(row.partners)})
+
+
+def find_study(connection: Connection, purpose: str, table: str) -> Study | None:
+    row = connection.execute(_ONE, {"purpose": purpose, "table": table}).first()
+    return None if row is None else _study(row)
+
+
+def list_studies(site: Site) -> list[Study]:
+    with site.database.transaction(write=False) as connection:
+        return [_study(row) for row in connection.execute(_ALL)]
+
+
+def approve(site: Site, terms: Terms, version: Version) -> Study:
+    """Approve a study on that version of a table, or renew it. Its count of jobs carries on."""
+    pinned, table = site.policy.read().partners, version.table_name
+    with site.changing_tables(), site.database.transaction() as connection:
+        earlier = find_study(connection, terms.purpose, table)
+        values: dict[str, Any] = {
+            "partners": sorted(pinned),
+            "max_jobs": DEFAULT_JOBS,
+            "until": date.today() + timedelta(DEFAULT_DAYS),
+            "share_labels": False,
+        }
+        if earlier:
+            values = {term: getattr(earlier, term) for term in values}
+        values |= terms.model_dump(exclude_none=True)
+        partners = sorted(set(values["partners"]) - {site.name})
+        if unpinned := [name for name in partners if name not in pinned]:
+            raise InputError(f"Pin '{unpinned[0]}' first: clearradius site pin NAME FINGERPRINT.")
+        if values["until"] < date.today():
+            raise InputError(f"The end date {values['until']} has passed; set a later --until.")
+        values |= {"partners": json.dumps(partners), "version": version.id, "withdrawn": False}
+        seen = update(versions).filter_by(id=version.id, digest=version.digest)
+        if not connection.execute(seen.values(approved=True)).rowcount:
+            raise InputError(f"The table '{table}' changed just now; approve it again.")
+        connection.execute(
+            insert(studies)
+            .values(**values, table_name=table, jobs=0)
+            .on_conflict_do_update(["purpose", "table_name"], set_=values)
+        )
+        study = find_study(connection, terms.purpose, table)
+    assert study is not None
+    return study
+
+
+def withdraw(site: Site, purpose: str) -> None:
+    """Every send checks the study, so running jobs stop too."""
+    with site.database.transaction() as connection:
+        change = update(studies).where(studies.c.purpose == purpose).values(withdrawn=True)
+        if not connection.execute(change).rowcount:
+            raise InputError(f"No study has the purpose '{purpose}'; 'site status' lists them.")

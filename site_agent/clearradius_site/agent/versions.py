@@ -1,0 +1,43 @@
+"""The record of each table's versions, and of the stored copies that are still needed."""
+
+import shutil
+from dataclasses import dataclass
+
+from sqlalchemy import select
+
+from clearradius_site.agent.schema import jobs, versions
+from clearradius_site.agent.state import Site
+
+
+@dataclass(frozen=True)
+class Version:
+    id: int
+    table_name: str
+    number: int
+    digest: str
+    stamp: str
+    copy: str
+    records: int
+    approved: bool
+    matrices: int
+
+
+def live_versions(site: Site, table: str | None = None) -> list[Version]:
+    """Per table, oldest first: the last approved version, and a later one that awaits approval."""
+    query = select(versions).order_by(versions.c.number)
+    with site.database.transaction(write=False) as connection:
+        rows = connection.execute(query if table is None else query.filter_by(table_name=table))
+        latest = {(row.table_name, row.approved): Version(*row) for row in rows}
+    return list(latest.values())
+
+
+def sweep_copies(site: Site) -> None:
+    """Delete the copies that no live version, running job or result needs. Hold the tables lock."""
+    needed = {version.copy for version in live_versions(site)}
+    with site.database.transaction(write=False) as connection:
+        used = connection.execute(select(jobs.c.id, jobs.c.state, jobs.c.copy)).all()
+    kept = {path.name for path in site.outcomes.glob("*")}
+    needed |= {copy for job, state, copy in used if state == "running" or job in kept}
+    for path in site.copies.glob("*"):
+        if path.name not in needed:
+            shutil.rmtree(path)
