@@ -26,7 +26,6 @@ from clearradius_shared.messages import (
 from clearradius_shared.plan import Plan
 
 
-
 def admit(plan: Plan, step: int, site: str, envelope: Bytes) -> EnvelopeHead:
     """Check one envelope's form. A head of kind "failure" ends the job at once."""
     head, bodies = unframe(envelope, EnvelopeHead)

@@ -1,0 +1,74 @@
+"""Checks that only someone who holds every table can make, to name a failure's cause."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from clearradius_shared.errors import InputError
+from clearradius_site.tables import Table
+
+# Respelled IDs beyond this share of a table are a fault in the files, not a coincidence.
+_RESPELLED = 0.05
+
+
+def check_enough_records(target: Table, clusters: int) -> None:
+    records, columns = target.values.shape
+    if records < clusters:
+        hint = "; if it has one column per record, it is transposed" if columns > records else ""
+        raise InputError(
+            f"{target.name} has {records} records of {columns} columns, "
+            f"too few for {clusters} clusters{hint}."
+        )
+
+
+def check_distinct(tables: Sequence[Table], clusters: int) -> None:
+    """`tables` starts with the target's."""
+    first = slice(4 * clusters + 100)
+    if any(len(np.unique(table.rows(first), axis=0)) >= clusters for table in tables):
+        return
+    kinds = [_kinds(table, tables[0]) for table in tables]
+    if (distinct := len(np.unique(np.column_stack(kinds), axis=0))) < clusters:
+        raise InputError(
+            f"The tables hold fewer distinct records ({distinct}) than clusters ({clusters})."
+        )
+
+
+def _kinds(table: Table, target: Table) -> NDArray[np.intp]:
+    """For each of the target's records, which distinct row `table` has for it, or -1."""
+    kinds = np.unique(table.rows(slice(None)), axis=0, return_inverse=True)[1].ravel()
+    if table.ids is None or target.ids is None:
+        return kinds
+    return target.ids.replace_strict(table.ids, pl.Series(kinds), default=-1).to_numpy()
+
+
+def check_spelling(tables: Mapping[str, Table], target: str, linked: Mapping[str, int]) -> None:
+    """Refuse IDs that failed to link only for their case, leading zeros or punctuation."""
+    ours = tables[target].ids
+    for name, table in tables.items():
+        theirs = table.ids
+        if ours is None or theirs is None:
+            continue
+        fewest = min(len(ours), len(theirs))
+        if fewest - linked.get(name, 0) < _RESPELLED * fewest or name == target:
+            continue
+        twins = _unlinked(ours, theirs).join(_unlinked(theirs, ours), on="loose").sort("id")
+        if len(twins) >= max(2, _RESPELLED * fewest):
+            raise InputError(
+                f"{len(twins):,} IDs are spelled differently in '{target}' and '{name}', such as "
+                f"'{twins['id'][0]}' and '{twins['id_right'][0]}', so they do not link; "
+                "spell them alike or give a crosswalk."
+            )
+
+
+def _unlinked(ids: pl.Series, others: pl.Series) -> pl.DataFrame:
+    loose = (
+        pl.col("id")
+        .str.to_lowercase()
+        .str.replace(r"\.0+$", "")
+        .str.replace_all(r"(^|\D)0+(\d)", "${1}${2}")
+        .str.replace_all(r"[\W_]+", "")
+    )
+    alone = ids.to_frame("id").join(others.to_frame("id"), on="id", how="anti")
+    return alone.with_columns(loose=loose).unique("loose", keep="none")

@@ -1,0 +1,117 @@
+"""Turns users' ways of giving c, α and δ into a job request."""
+
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from clearradius.alpha_file import read_alpha
+from clearradius_shared.errors import InputError
+from clearradius_shared.limits import MAX_CLUSTERS
+from clearradius_shared.plan import JobRequest, Plan
+
+AUTO_CLUSTERS = tuple(range(2, 11))
+DEFAULT_ALPHA = {"joint": 1.0, "classic": 0.25}
+
+
+def build_request(
+    tables: Mapping[str, str],
+    *,
+    clusters: object,
+    target: str | None = None,
+    method: str = "joint",
+    alpha: object = None,
+    delta: object = 0.15,
+    **options: Any,
+) -> JobRequest:
+    """`tables` maps sites to table names, in the order that an unlabelled `alpha` follows.
+
+    The other options are fields of `JobRequest`. A job that only links or assigns needs no c.
+    """
+    sites = list(tables)
+    if target is not None and target not in sites:
+        raise InputError(f"The target '{target}' is not one of the sites: {', '.join(sites)}.")
+    if method not in DEFAULT_ALPHA:
+        raise InputError(f"The method must be 'joint' or 'classic', not {method!r}.")
+    if clusters is None and not (options.get("link_only") or options.get("assign")):
+        raise InputError("Say how many clusters to find: --clusters 3, 2..8 or auto.")
+    clear_above, fuzzy_below = _thresholds(delta)
+    return JobRequest.checked(
+        tables=dict(tables),
+        target=sites[0] if target is None else target,
+        clusters=_cluster_counts(2 if clusters is None else clusters),
+        method=method,
+        alpha=_alpha_matrix(DEFAULT_ALPHA[method] if alpha is None else alpha, sites),
+        clear_above=clear_above,
+        fuzzy_below=fuzzy_below,
+        **options,
+    )
+
+
+def _cluster_counts(clusters: object) -> tuple[int, ...]:
+    if isinstance(clusters, range | list | tuple):
+        return tuple(sorted({count for each in clusters for count in _cluster_counts(each)}))
+    text = str(clusters).strip().lower()
+    if text == "auto":
+        return AUTO_CLUSTERS
+    if match := re.fullmatch(r"(\d{1,9})(?:\.\.(\d{1,9}))?", text):
+        low, high = int(match[1]), int(match[2] or match[1])
+        if 2 <= low <= high <= MAX_CLUSTERS:
+            return tuple(range(low, high + 1))
+    raise InputError(
+        f"The number of clusters must be from 2 to {MAX_CLUSTERS}, a range such as 2..8, "
+        f"or 'auto', not {clusters!r}."
+    )
+
+
+def _thresholds(delta: object) -> tuple[float, float]:
+    values = delta if isinstance(delta, list | tuple) else str(delta).split(",")
+    try:
+        clear, fuzzy = (float(value) for value in (values if len(values) == 2 else [*values] * 2))
+        if clear > 0 and fuzzy > 0 and clear + fuzzy <= 0.5:
+            return round(1 - clear, 12), round(0.5 + fuzzy, 12)
+    except ValueError:
+        pass
+    raise InputError(
+        "delta must be a number above 0 and at most 0.25, or two positive numbers "
+        f"that sum to at most 0.5, not {delta!r}."
+    )
+
+
+def _alpha_matrix(alpha: object, sites: Sequence[str]) -> list[list[float]]:
+    """One number, a weight per site or a full matrix, as a matrix in name order."""
+    import numpy as np
+
+    count = len(sites)
+    if isinstance(alpha, Path) or (isinstance(alpha, str) and Path(alpha).is_file()):
+        alpha = read_alpha(Path(alpha), sites)
+    try:
+        given = np.asarray(alpha, dtype=float)
+    except (TypeError, ValueError):
+        raise InputError(f"alpha must be numbers or an existing file, not {alpha!r}.") from None
+    if given.shape not in ((), (count,), (count, count)):
+        raise InputError(
+            f"alpha must be one number, {count} weights or a {count} × {count} matrix."
+        )
+    matrix = given if given.ndim == 2 else given * (1 - np.eye(count))
+    if not (given >= 0).all():
+        raise InputError("alpha cannot be negative or missing.")
+    by_name = sorted(range(count), key=sites.__getitem__)
+    return list(matrix[np.ix_(by_name, by_name)].tolist())
+
+
+def assignment_request(earlier: Plan, sites: Sequence[str], **changes: Any) -> JobRequest:
+    """A request to place new records in the clusters of `earlier`, with some of its sites."""
+    if earlier.target not in sites:
+        raise InputError(f"Assigning records needs a table for the target, '{earlier.target}'.")
+    if unknown := [site for site in sites if site not in earlier.tables]:
+        raise InputError(f"'{unknown[0]}' took no part in the job whose clusters are to be used.")
+    kept = [index for index, site in enumerate(earlier.sites) if site in sites]
+    fields = earlier.model_dump(include=set(JobRequest.model_fields)) | {
+        "tables": {site: earlier.tables[site] for site in sites},
+        "alpha": [[earlier.alpha[i][j] for j in kept] for i in kept],
+        "assign": earlier.assign or earlier.job,
+        "stability": 0,
+        "share_labels": False,
+    }
+    return JobRequest.checked(**fields | changes)

@@ -1,0 +1,1 @@
+"""The published method: collaborative fuzzy c-means with the clear radius."""

@@ -1,0 +1,121 @@
+"""Fuzzy c-means with the clear-radius step, at one site on its own."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from clearradius_shared.plan import Plan
+from clearradius_site.blocks import map_blocks, spans
+from clearradius_site.methods import clear_radius, kernels
+from clearradius_site.methods.classic.equations import prototypes_from
+from clearradius_site.methods.classic.settling import Settling
+from clearradius_site.methods.interface import Matrix
+from clearradius_site.results.result import StopReason
+from clearradius_site.summary.passes import evenly
+
+_STARTS = 4
+_START_CELLS = 2**18
+_START_ROUNDS = 15
+_TILE_BYTES = 2**17
+_SWEEP_CELLS = 2**21
+
+
+@dataclass(frozen=True)
+class _Block:
+    tiles: Matrix
+    records: int
+    tiers: NDArray[np.int8]
+
+
+def fit_alone(
+    points: Matrix, clusters: int, plan: Plan, random: np.random.Generator
+) -> tuple[Matrix, Settling, StopReason]:
+    """Prototypes, and how the loop went. A round is one pass, so it uses the last round's radii."""
+    prototypes = _best_start(points, clusters, plan, random)
+    blocks = _tiled(points)
+    radii = np.zeros(clusters if plan.refine else 0)
+    unit = float(prototypes.std(axis=0).max()) or 1.0
+    settling = Settling(plan)
+    while (stopped := settling.stop(len(settling.movement))) is None:
+        before = prototypes
+        prototypes, radii = _round(blocks, prototypes, radii, plan, settling.frozen)
+        settling.record(float(np.abs(prototypes - before).max()) / unit, prototypes.tobytes())
+    return prototypes, settling, stopped
+
+
+def _tiled(points: Matrix) -> list[_Block]:
+    width = points.shape[1]
+    size = int(np.clip(_TILE_BYTES // (width * points.itemsize) // 64 * 64, 128, 512))
+
+    def tile(span: slice) -> _Block:
+        whole, rest = divmod(span.stop - span.start, size)
+        tiles = np.zeros((whole + bool(rest), width, size), points.dtype)
+        edge = span.start + whole * size
+        tiles[:whole] = points[span.start : edge].reshape(whole, size, width).transpose(0, 2, 1)
+        tiles[whole:, :, :rest] = points[edge : span.stop].T
+        return _Block(tiles, span.stop - span.start, np.zeros((len(tiles), size), np.int8))
+
+    # An even number of equal blocks keeps two, four or eight threads equally busy.
+    count = 1 if points.size < _SWEEP_CELLS // 8 else 2 * -(-points.size // (2 * _SWEEP_CELLS))
+    return [tile(span) for span in spans(len(points), 1, size * -(-len(points) // (count * size)))]
+
+
+def _round(
+    blocks: list[_Block], prototypes: Matrix, radii: Matrix, plan: Plan, frozen: bool
+) -> tuple[Matrix, Matrix]:
+    dtype = blocks[0].tiles.dtype
+    shared = prototypes.astype(dtype), radii.astype(dtype), (plan.clear_above, plan.fuzzy_below)
+    swept = map_blocks(_sweep, blocks, lambda block: (block, *shared, frozen))
+    sums = clear = np.zeros(())
+    for block, (block_sums, block_clear, tiers) in zip(blocks, swept, strict=True):
+        sums, clear = sums + block_sums, clear + block_clear
+        if tiers is not block.tiers:  # a Dask worker graded its own copy
+            block.tiers[:] = tiers
+    return prototypes_from(sums), clear_radius.radii_from(clear)[: len(radii)]
+
+
+def _sweep(
+    block: _Block, prototypes: Matrix, radii: Matrix, thresholds: tuple[float, float], frozen: bool
+) -> tuple[Matrix, Matrix, NDArray[np.int8]]:
+    tiers = np.require(block.tiers, requirements="W")
+    sums = kernels.sweep(block.tiles, block.records, prototypes, radii, thresholds, tiers, frozen)
+    return *sums, tiers
+
+
+def _best_start(points: Matrix, clusters: int, plan: Plan, random: np.random.Generator) -> Matrix:
+    """The best of a few short runs of plain fuzzy c-means on a sample."""
+    count = max(40 * clusters, min(4000, _START_CELLS // points.shape[1]))
+    sample = np.asfortranarray(points[evenly(np.arange(len(points)), count)])
+    blocks = _tiled(sample)
+    starts = []
+    for _ in range(plan.starts or _STARTS):
+        prototypes = _spread_out(sample, clusters, random)
+        for _ in range(_START_ROUNDS):
+            prototypes, _ = _round(blocks, prototypes, np.zeros(0), plan, frozen=False)
+        squared = clear_radius.squared_distances(sample, prototypes)
+        objective = (clear_radius.inverse_shares(squared) ** 2 * squared).sum()
+        starts.append((float(objective), prototypes))
+    return min(starts, key=lambda start: start[0])[1]
+
+
+def _spread_out(points: Matrix, clusters: int, random: np.random.Generator) -> Matrix:
+    """Greedy k-means++, then each seed moves to the mean of the points nearest to it.
+
+    A prototype left on a point would hold that point alone, and in many columns never leave it.
+    """
+    chosen = [int(random.integers(len(points)))]
+    nearest = clear_radius.squared_distances(points, points[chosen])[:, 0]
+    labels = np.zeros(len(points), int)
+    for cluster in range(1, clusters):
+        totals = np.cumsum(nearest, dtype=float)
+        tries = np.searchsorted(totals, random.random(3 + int(np.log(clusters))) * totals[-1])
+        options = np.minimum(nearest, clear_radius.squared_distances(points, points[tries]).T)
+        best = options.sum(axis=1).argmin()
+        labels[options[best] < nearest] = cluster
+        chosen.append(int(tries[best]))
+        nearest = options[best]
+    members = (labels == np.arange(clusters)[:, None]).astype(float)
+    members[np.arange(clusters), chosen] = 1
+    means: Matrix = members @ points / members.sum(axis=1, keepdims=True)
+    return means

@@ -1,0 +1,148 @@
+"""The last pass over a job's records: memberships, refinement, tiers and cluster numbers."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from clearradius_shared.plan import Plan
+from clearradius_site.blocks import map_blocks, spans
+from clearradius_site.methods import clear_radius
+from clearradius_site.methods.interface import Matrix, Model, Peers, Seat, Selection, rows_of
+from clearradius_site.results.result import FUZZY, SUB_CLEAR
+from clearradius_site.summary.passes import evenly
+from clearradius_site.summary.space import Space
+
+
+@dataclass(frozen=True)
+class Bearings:
+    """What a fit fixes for the records assigned later. In the model's own cluster order."""
+
+    order: NDArray[np.intp]
+    """The model's clusters, largest first."""
+    radii: Matrix
+    reach: Matrix
+    """A record further than this from every prototype is far."""
+
+
+@dataclass(frozen=True)
+class Source:
+    """Where the records' points come from: exact rows to be placed in a space, or group means."""
+
+    load: Callable[[Selection], Matrix]
+    width: int
+    space: Space | None = None
+
+    def points(self, records: Selection) -> Matrix:
+        return _placed(self.load(records), self.space)
+
+
+@dataclass(frozen=True)
+class Final:
+    """In the seat's record order and the model's own cluster order."""
+
+    memberships: Matrix
+    labels: NDArray[np.int16]
+    tiers: NDArray[np.int8]
+    fuzzy: NDArray[np.intp]
+    fuzzy_memberships: Matrix
+    far: NDArray[np.bool_]
+    bearings: Bearings
+
+
+def finish(
+    seat: Seat, model: Model, peers: Peers, source: Source, fixed: Bearings | None = None
+) -> Final:
+    plan, present = seat.plan, seat.present
+    records, clusters = len(present), len(model.prototypes)
+    width = max(source.width, clusters)
+
+    def load(chosen: Selection) -> tuple[Any, ...]:
+        rows = source.load(chosen)
+        return model, plan, rows, source.space, present[chosen], rows_of(peers, chosen)
+
+    reach = fixed.reach if fixed else _reach(*load(evenly(np.arange(records), 5000)))
+    memberships = np.empty((records, clusters), seat.view.means.dtype)
+    labels, tiers = np.empty(records, np.int16), np.empty(records, np.int8)
+    far, sums = np.empty(records, bool), np.zeros((clusters, 2))
+    blocks = spans(records, width)
+    graded = map_blocks(_grade, blocks, lambda span: (*load(span), reach))
+    for span, (*block, block_sums) in zip(blocks, graded, strict=True):
+        memberships[span], labels[span], tiers[span], far[span] = block
+        sums += block_sums
+    radii = fixed.radii if fixed else clear_radius.radii_from(sums)
+
+    fuzzy = np.flatnonzero(tiers == FUZZY)
+    before = memberships[fuzzy]
+    if plan.refine and seat.is_target:
+        parts = [fuzzy[span] for span in spans(len(fuzzy), width)]
+        refined = map_blocks(_refine, parts, lambda part: (*load(part), radii))
+        for part, after in zip(parts, refined, strict=True):
+            memberships[part], labels[part], tiers[part] = after
+
+    order = np.argsort(-np.bincount(labels, minlength=clusters), kind="stable")
+    bearings = fixed or Bearings(order, radii, reach)
+    return Final(memberships, labels, tiers, fuzzy, before, far, bearings)
+
+
+def _placed(rows: Matrix, space: Space | None) -> Matrix:
+    return rows if space is None else space.place(rows)
+
+
+def _labelled(u: Matrix, plan: Plan) -> tuple[Matrix, NDArray[np.intp], NDArray[np.int8]]:
+    by_record = np.ascontiguousarray(u)
+    return by_record, by_record.argmax(axis=1), clear_radius.tiers_of(u, plan)
+
+
+def _grade(
+    model: Model,
+    plan: Plan,
+    rows: Matrix,
+    space: Space | None,
+    present: NDArray[np.bool_],
+    peers: Peers,
+    reach: Matrix,
+) -> tuple[Matrix, NDArray[np.intp], NDArray[np.int8], NDArray[np.bool_], Matrix]:
+    u, distances = model.memberships(_placed(rows, space), present, peers)
+    by_record, labels, tiers = _labelled(u, plan)
+    measured = np.where(present, tiers, np.int8(SUB_CLEAR))  # an absent record has no distance
+    far = (clear_radius.columns(distances) > reach[:, None]).all(axis=0) & present
+    return by_record, labels, tiers, far, clear_radius.clear_sums(u, distances, measured)
+
+
+def _refine(
+    model: Model,
+    plan: Plan,
+    rows: Matrix,
+    space: Space | None,
+    present: NDArray[np.bool_],
+    peers: Peers,
+    radii: Matrix,
+) -> tuple[Matrix, NDArray[np.intp], NDArray[np.int8]]:
+    u, distances = model.memberships(_placed(rows, space), present, peers)
+    return _labelled(np.where(present[:, None], model.refined(u, distances, radii, peers), u), plan)
+
+
+def _reach(
+    model: Model,
+    plan: Plan,
+    rows: Matrix,
+    space: Space | None,
+    present: NDArray[np.bool_],
+    peers: Peers,
+) -> Matrix:
+    """Tukey's far-out fence on records' distances, in units of their own cluster's mean one."""
+    u, distances = model.memberships(_placed(rows, space), present, peers)
+    labels, clusters = u[present].argmax(axis=1), u.shape[1]
+    if not len(labels):
+        return np.full(clusters, np.inf)
+    own = distances[present][np.arange(len(labels)), labels]
+    # One average record joins each cluster, so that a tiny cluster has a sensible unit.
+    unit = (np.bincount(labels, own, clusters) + own.mean() + 1e-30) / (
+        np.bincount(labels, minlength=clusters) + 1
+    )
+    low, high = np.quantile(own / unit[labels], [0.25, 0.75])
+    reach: Matrix = unit * max(high + 3 * (high - low), 2.0)
+    return reach

@@ -1,0 +1,1 @@
+"""The default method: sites multiply their evidence."""

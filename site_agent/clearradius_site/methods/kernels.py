@@ -1,0 +1,177 @@
+"""Fuzzy c-means and the clear radius on tiles of records.
+
+Every array here has one column per record, so that the inner loops run across records and
+vectorise. Equation numbers are those of docs/method.md.
+"""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from clearradius_site.compiled import kernel
+from clearradius_site.results.result import CLEAR, FUZZY, SUB_CLEAR
+
+Tile = NDArray[np.floating[Any]]
+Tiers = NDArray[np.int8]
+# Stands in for a zero distance, so that a record on a prototype gets membership 1.
+_TINY = np.float32(1e-30)
+_ZERO, _ONE = np.float32(0), np.float32(1)
+
+
+@kernel
+def squared_distances(x: Tile, prototypes: Tile, out: Tile) -> None:
+    width, records = x.shape
+    whole = width - width % 4
+    for k in range(len(prototypes)):
+        v, total = prototypes[k], out[k]
+        total[:] = 0
+        for j in range(0, whole, 4):  # four columns for each load and store of the total
+            x0, x1, x2, x3 = x[j], x[j + 1], x[j + 2], x[j + 3]
+            v0, v1, v2, v3 = v[j], v[j + 1], v[j + 2], v[j + 3]
+            for r in range(records):
+                a, b, c, d = x0[r] - v0, x1[r] - v1, x2[r] - v2, x3[r] - v3
+                total[r] += a * a + b * b + c * c + d * d
+        for j in range(whole, width):
+            x0, v0 = x[j], v[j]
+            for r in range(records):
+                total[r] += (x0[r] - v0) * (x0[r] - v0)
+
+
+@kernel
+def add_weighted(x: Tile, weights: Tile, sums: NDArray[np.float64]) -> None:
+    """The sums of equation (2): per cluster Σ w·x, and Σ w in the last column."""
+    width, records = x.shape
+    whole = width - width % 4
+    zero = x.dtype.type(0)
+    for k in range(len(weights)):
+        w = weights[k]
+        for j in range(0, whole, 4):
+            x0, x1, x2, x3 = x[j], x[j + 1], x[j + 2], x[j + 3]
+            a = b = c = d = zero
+            for r in range(records):
+                a += w[r] * x0[r]
+                b += w[r] * x1[r]
+                c += w[r] * x2[r]
+                d += w[r] * x3[r]
+            sums[k, j] += a
+            sums[k, j + 1] += b
+            sums[k, j + 2] += c
+            sums[k, j + 3] += d
+        for j in range(whole, width):
+            x0, a = x[j], zero
+            for r in range(records):
+                a += w[r] * x0[r]
+            sums[k, j] += a
+        a = zero
+        for r in range(records):
+            a += w[r]
+        sums[k, width] += a
+
+
+@kernel
+def inverse_shares(squared: Tile, out: Tile, spare: Tile) -> None:
+    """f of equation (3): memberships in inverse proportion to squared distance."""
+    for k in range(len(out)):
+        for r in range(out.shape[1]):
+            out[k, r] = _ONE / max(squared[k, r], _TINY)
+    _normalise(out, spare[0])
+
+
+@kernel
+def _normalise(shares: Tile, totals: Tile) -> None:
+    totals[:] = 0
+    for k in range(len(shares)):
+        for r in range(len(totals)):
+            totals[r] += shares[k, r]
+    for r in range(len(totals)):
+        totals[r] = _ONE / totals[r]
+    for k in range(len(shares)):
+        for r in range(len(totals)):
+            shares[k, r] *= totals[r]
+
+
+@kernel
+def grade(u: Tile, clear_above: float, fuzzy_below: float, tiers: Tiers, spare: Tile) -> None:
+    top = spare[0]
+    top[:] = 0
+    for k in range(len(u)):
+        for r in range(len(top)):
+            top[r] = max(top[r], u[k, r])
+    for r in range(len(top)):
+        tiers[r] = CLEAR if top[r] > clear_above else FUZZY if top[r] < fuzzy_below else SUB_CLEAR
+
+
+@kernel
+def add_clear(u: Tile, distances: Tile, tiers: Tiers, sums: NDArray[np.float64]) -> None:
+    """The sums of equation (6): per cluster, its clear records' total distance and their count."""
+    half = np.float32(0.5)  # a clear record has exactly one membership above this
+    for k in range(len(u)):
+        total = count = u.dtype.type(0)
+        for r in range(len(tiers)):
+            member = _ONE if (tiers[r] == CLEAR) & (u[k, r] > half) else _ZERO
+            total += member * distances[k, r]
+            count += member
+        sums[k, 0] += total
+        sums[k, 1] += count
+
+
+@kernel
+def beyond_radii(u: Tile, distances: Tile, radii: Tile, out: Tile, spare: Tile) -> None:
+    """Equations (7) and (8). The clear spheres that a record lies inside share it instead."""
+    nearest = spare[0]
+    nearest[:] = 1
+    for k in range(len(u)):
+        radius = radii[k]
+        for r in range(len(nearest)):
+            nearest[r] = min(nearest[r], distances[k, r] - radius)
+    for k in range(len(u)):
+        radius = radii[k]
+        for r in range(len(nearest)):
+            gap = distances[k, r] - radius
+            inside = u[k, r] + _TINY if gap <= _ZERO else _ZERO
+            outside = _ONE / max(gap * gap, _TINY)
+            out[k, r] = inside if nearest[r] <= _ZERO else outside
+    _normalise(out, spare[0])
+
+
+@kernel
+def sweep(
+    tiles: Tile,
+    records: int,
+    prototypes: Tile,
+    radii: Tile,
+    thresholds: tuple[float, float],
+    tiers: Tiers,
+    frozen: bool,
+) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """One pass of a site on its own: memberships, refinement if `radii` has any, and the sums
+    for the next prototypes and radii. Only the first `records` in the tiles are real."""
+    clusters, size = len(prototypes), tiles.shape[2]
+    sums, clear = np.zeros((clusters, tiles.shape[1] + 1)), np.zeros((clusters, 2))
+    distances = np.empty((clusters, size), tiles.dtype)
+    u, refined = np.empty_like(distances), np.empty_like(distances)
+    spare = np.empty((1, size), tiles.dtype)
+    for t in range(len(tiles)):
+        tier, real = tiers[t], min(size, records - t * size)
+        squared_distances(tiles[t], prototypes, distances)
+        inverse_shares(distances, u, spare)
+        if len(radii):
+            if not frozen:
+                grade(u, thresholds[0], thresholds[1], tier, spare)
+                tier[real:] = SUB_CLEAR
+            for k in range(clusters):
+                for r in range(size):
+                    distances[k, r] = np.sqrt(distances[k, r])
+            add_clear(u, distances, tier, clear)
+            beyond_radii(u, distances, radii, refined, spare)
+            for k in range(clusters):
+                for r in range(size):
+                    before, after = u[k, r], refined[k, r]
+                    u[k, r] = after if tier[r] == FUZZY else before
+        for k in range(clusters):
+            for r in range(size):
+                u[k, r] *= u[k, r]
+            u[k, real:] = 0
+        add_weighted(tiles[t], u, sums)
+    return sums, clear

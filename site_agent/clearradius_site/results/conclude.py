@@ -1,0 +1,112 @@
+"""Turns the outcome of the protocol into a site's own result.
+
+This is the only time that a job reads exact rows, and it comes after the last message.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from clearradius_site.blocks import single_threaded_blas, spans
+from clearradius_site.methods.finish import Source, finish
+from clearradius_site.methods.stability import stability
+from clearradius_site.methods.stored import StoredModel
+from clearradius_site.protocol.machine import Outcome
+from clearradius_site.results.result import Findings, Release, Result
+from clearradius_site.summary.passes import evenly
+from clearradius_site.summary.summary import Summary
+from clearradius_site.tables import Table
+
+_DRAWN_RECORDS = 2000
+_POOR_OVERLAP = 0.5
+
+
+@single_threaded_blas()
+def conclude(outcome: Outcome, summary: Summary, table: Table) -> tuple[Result, StoredModel]:
+    seat, verdict = outcome.seat, outcome.verdict
+    fit, plan = verdict.fit, seat.plan
+    rows = summary.rows[outcome.records]
+    source = Source(lambda some: table.rows(rows[some]), table.values.shape[1], seat.view.space)
+    peers = seat.weighted(fit.partitions)
+    final = verdict.shared or finish(seat, fit.model, peers, source, verdict.bearings)
+    bearings = final.bearings
+    if verdict.order is not None:
+        bearings = replace(bearings, order=verdict.order)
+    order = bearings.order
+    numbers = np.argsort(order).astype(np.int16)
+    labels = numbers[final.labels] if verdict.labels is None else verdict.labels
+
+    jaccard: tuple[float, ...] = ()
+    agreement = np.zeros(0, np.float32)
+    if verdict.refits:
+        jaccard, agreement = stability(labels, verdict.refits, len(order))
+    linked = {seat.name: len(rows)} | {name: int(mask.sum()) for name, mask in seat.held.items()}
+    findings = Findings(
+        plan=plan,
+        site=seat.name,
+        clusters=len(order),
+        rounds=fit.rounds,
+        stopped=fit.stopped,
+        movement=fit.movement,
+        radii=bearings.radii[order].tolist(),
+        linked=linked,
+        bytes_sent=outcome.bytes_sent,
+        released=_totals(outcome.released),
+        group_size=summary.group_size,
+        selection=verdict.selection,
+        jaccard=jaccard,
+        contributions=verdict.contributions,
+        warnings=[
+            f"'{name}' holds only {count:,} of the target's {len(rows):,} records. If it should "
+            "hold more, check that both spell their IDs alike."
+            for name, count in linked.items()
+            if count < _POOR_OVERLAP * len(rows)
+        ],
+    )
+
+    # From ID order back to the table's order.
+    record_at = np.full(len(summary.rows), -1, np.int32)
+    record_at[rows] = np.arange(len(rows), dtype=np.int32)
+    covered = np.flatnonzero(record_at >= 0)
+    back = record_at[covered]
+    place = np.empty_like(back)
+    place[back] = np.arange(len(back), dtype=np.int32)
+    memberships = np.empty_like(final.memberships)
+    for span in spans(len(back), len(order)):
+        memberships[span] = final.memberships.take(back[span], axis=0).take(order, axis=1)
+    by_place = np.argsort(place[final.fuzzy])
+    drawn = evenly(np.flatnonzero(seat.present), _DRAWN_RECORDS)
+    held = np.empty((len(back), len(seat.held)), bool)
+    for column, mask in enumerate(seat.held.values()):
+        held[:, column] = mask[back]
+    result = Result(
+        findings=findings,
+        records=covered,
+        memberships=memberships,
+        labels=labels[back],
+        tiers=final.tiers[back],
+        fuzzy=place[final.fuzzy[by_place]].astype(np.intp),
+        fuzzy_memberships=final.fuzzy_memberships[by_place][:, order],
+        far=final.far[back] | table.wild[covered],
+        held=held,
+        agreement=agreement[back] if len(agreement) else agreement,
+        view_rows=place[drawn].astype(np.intp),
+        view=fit.model.coordinates(source.points(drawn)).astype(np.float64),
+        prototypes=fit.model.prototypes[order].astype(np.float64),
+    )
+    return result, StoredModel(plan, seat.view.fingerprint, fit.model, bearings)
+
+
+def _totals(releases: Sequence[Release]) -> tuple[Release, ...]:
+    kinds = dict.fromkeys((release.what, release.readable_by) for release in releases)
+    return tuple(
+        Release(
+            what=what,
+            readable_by=readers,
+            messages=sum(each.messages for each in releases if each.what == what),
+            matrices=sum(each.matrices for each in releases if each.what == what),
+            size=sum(each.size for each in releases if each.what == what),
+        )
+        for what, readers in kinds
+    )

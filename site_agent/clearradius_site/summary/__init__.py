@@ -1,0 +1,1 @@
+"""The summary of a table: all that the protocol is ever given of it."""

@@ -1,0 +1,125 @@
+"""The passes over a table's rows that a summary needs."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from clearradius_shared.plan import MethodName
+from clearradius_site.blocks import map_blocks, spans
+from clearradius_site.summary.grouping import form_groups
+from clearradius_site.summary.kdtree import Points, descend, group_sums, split
+from clearradius_site.summary.space import Rows, Space
+from clearradius_site.summary.summary import ABSENT, Summary, View
+from clearradius_site.tables import Table
+
+Spaces = dict[MethodName, Space]
+Indices = NDArray[np.integer[Any]]
+Views = dict[MethodName, View]
+_Cell = tuple[NDArray[np.int32], dict[MethodName, Points], NDArray[np.float64]]
+
+# A larger table is first cut into cells of similar records, which are grouped in cache.
+_CELL_RECORDS = 16_000
+_GUIDES_PER_CELL = 100
+
+
+def evenly(items: Indices, count: int) -> Indices:
+    """At most `count` of the items. ID order is as good as shuffled, so this is a sample."""
+    return items if len(items) <= count else items[np.arange(count) * len(items) // count]
+
+
+def place_all(table: Table, rows: Indices, space: Space) -> Rows:
+    blocks = spans(len(rows), table.values.shape[1]) or [slice(0)]
+    placed = map_blocks(space.place, blocks, lambda span: (table.rows(rows[span]),))
+    return np.concatenate(list(placed))
+
+
+def each_alone(summary: Summary, table: Table, spaces: Spaces) -> Summary:
+    """The exact summary: every record is its own group."""
+    present = table.present[summary.rows]
+    groups = np.where(present, np.cumsum(present) - 1, ABSENT).astype(np.int32)
+    views = {}
+    for name, space in spaces.items():
+        means = place_all(table, summary.rows[present], space)
+        width = means.shape[1] if name == "joint" else 0
+        views[name] = View(space, means, np.zeros((width, width)))
+    return replace(summary, groups=groups, views=views, group_size=1)
+
+
+def new_groups(
+    table: Table, rows: Indices, spaces: Spaces, size: int
+) -> tuple[NDArray[np.int32], Views]:
+    """Form groups among `rows`, of which there are at least `size`."""
+    cells = _cells(table, rows, spaces["joint"], size)
+    done = map_blocks(_group_cell, cells, lambda cell: (table.rows(rows[cell]), spaces, size))
+    return _merge(cells, list(done), spaces)
+
+
+def measure_groups(table: Table, rows: Indices, groups: NDArray[np.int32], spaces: Spaces) -> Views:
+    """The means of given groups, which are numbered from 0 without gaps."""
+    by_group = np.argsort(groups, kind="stable")
+    firsts = np.unique(groups[by_group[_CELL_RECORDS::_CELL_RECORDS]])
+    cells = np.split(by_group, np.searchsorted(groups[by_group], firsts[firsts > 0]))
+    done = map_blocks(
+        _group_cell,
+        cells,
+        lambda cell: (table.rows(rows[cell]), spaces, groups[cell] - groups[cell[0]]),
+    )
+    return _merge(cells, list(done), spaces)[1]
+
+
+def _cells(table: Table, rows: Indices, space: Space, size: int) -> list[Indices]:
+    if len(rows) <= 4 * max(_CELL_RECORDS, size):
+        return [np.arange(len(rows))]
+    guides = evenly(rows, len(rows) * _GUIDES_PER_CELL // _CELL_RECORDS)
+    _, nodes, cuts = split(place_all(table, guides, space), _GUIDES_PER_CELL)
+    found = map_blocks(
+        _find_cells,
+        spans(len(rows), table.values.shape[1]),
+        lambda span: (table.rows(rows[span]), space, nodes, cuts),
+    )
+    cell_of = np.concatenate(list(found))
+    by_cell = np.argsort(cell_of, kind="stable").astype(np.int32)
+    edges = [0]
+    for end in np.cumsum(np.bincount(cell_of)):
+        if end - edges[-1] >= size and len(rows) - end >= size:  # a tiny cell joins its neighbour
+            edges.append(end)
+    return list(np.split(by_cell, edges[1:]))
+
+
+def _find_cells(rows: Rows, space: Space, nodes: NDArray[np.int32], cuts: Points) -> Indices:
+    return descend(space.place(rows), nodes, cuts).astype(np.uint16)  # sorted by radix
+
+
+def _group_cell(rows: Rows, spaces: Spaces, grouping: int | NDArray[np.int32]) -> _Cell:
+    """Means and scatter of one cell's groups: the given ones, or new ones of the given size."""
+    points = {name: space.place(rows) for name, space in spaces.items()}
+    groups = form_groups(points["joint"], grouping) if isinstance(grouping, int) else grouping
+    counts = np.bincount(groups)
+    means = {
+        name: (group_sums(each, groups, len(counts)) / counts[:, None]).astype(rows.dtype)
+        for name, each in points.items()
+    }
+    residuals = points["joint"] - means["joint"].take(groups, axis=0)
+    return groups, means, (residuals.T @ residuals).astype(np.float64)
+
+
+def _merge(
+    cells: Sequence[Indices], done: Sequence[_Cell], spaces: Spaces
+) -> tuple[NDArray[np.int32], Views]:
+    groups = np.empty(sum(map(len, cells)), np.int32)
+    first = 0
+    for cell, (cell_groups, means, _) in zip(cells, done, strict=True):
+        groups[cell] = cell_groups + first
+        first += len(means["joint"])
+    scatter = np.sum([each for _, _, each in done], axis=0) / len(groups)
+    return groups, {
+        name: View(
+            space,
+            np.concatenate([means[name] for _, means, _ in done]),
+            scatter if name == "joint" else np.zeros((0, 0)),
+        )
+        for name, space in spaces.items()
+    }
