@@ -1,10 +1,12 @@
 """Results made without running a job, so that tests of the files can choose every fact."""
 
+import csv
+
 import numpy as np
 import polars as pl
 
 from clearradius_shared.plan import Plan, PublicKeys
-from clearradius_site.results.result import Findings, Release, Result
+from clearradius_site.results.result import Candidate, Findings, Release, Result
 from clearradius_site.tables import read_table
 
 
@@ -26,7 +28,7 @@ def result_of(rows, truth, sites=("clinic", "lab"), *, site=None, plan=None, **f
     count, clusters = len(rows), int(truth.max()) + 1
     prototypes = np.array([rows[truth == k].mean(axis=0) for k in range(clusters)])
     squares = np.column_stack([((rows - centre) ** 2).sum(axis=1) for centre in prototypes])
-    memberships = np.exp((squares.min(axis=1, keepdims=True) - squares) / 4)
+    memberships = np.exp((squares.min(axis=1, keepdims=True) - squares) / 2)
     memberships /= memberships.sum(axis=1, keepdims=True)
     signed = Plan(
         **{
@@ -78,3 +80,23 @@ def result_of(rows, truth, sites=("clinic", "lab"), *, site=None, plan=None, **f
         view=rows[shown],
         prototypes=prototypes,
     )
+
+
+def job_of(folder, records=90, clusters=3, width=2, **facts):
+    """A result and the numeric table that it came from."""
+    rows, truth = blobs(records, clusters, width)
+    columns = {f"x{k}": column for k, column in enumerate(rows.T)}
+    table = table_of(folder, "clinic", {"id": [f"p{k}" for k in range(records)], **columns})
+    return result_of(rows, truth, **facts), table
+
+
+def candidates(chosen, tried=(2, 3, 4)):
+    return [
+        Candidate(clusters=c, fit=-abs(c - chosen), clarity=0.5, sizes=[30] * c, chosen=c == chosen)
+        for c in tried
+    ]
+
+
+def read_rows(path):
+    with path.open(newline="", encoding="utf-8") as file:
+        return list(csv.DictReader(file))

@@ -65,9 +65,9 @@ def line_chart(
 ) -> Figure:
     """A value against a count, such as the round or the number of clusters."""
     chart = Figure(name, title, PANEL, 210)
-    low, high = min(0, *points.values()), max(points.values())
-    margin = (high - low or 1) * 0.08
-    y = Scale(low - margin * (low < 0), high + margin, 168, 10)
+    low, high = min(points.values()), max(points.values())
+    margin = (high - low or abs(high) or 1) * 0.08
+    y = Scale(low - margin, high + margin, 168, 10)
     labels = {tick: f"{tick:g}".replace("-", "−") for tick in y.ticks()}
     left = max(map(text_width, labels.values())) + 12
     x = Scale(min(points) - 0.4, max(points) + 0.4, left, PANEL - 12)

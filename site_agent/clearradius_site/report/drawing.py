@@ -15,11 +15,16 @@ _PALETTE = (
     *("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9"),
     *("#d55e00", "#332288", "#999933", "#882255", "#888888"),
 )
-_LETTER = 6.6
+_LETTER = 6.4
 
 
 def colour(cluster: int) -> str:
     return _PALETTE[cluster % len(_PALETTE)]
+
+
+def darker(cluster: int) -> str:
+    """For a line that has to show over the cluster's own dots."""
+    return "#" + bytes(part * 2 // 3 for part in bytes.fromhex(colour(cluster)[1:])).hex()
 
 
 def text_width(text: str) -> float:

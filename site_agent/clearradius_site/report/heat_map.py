@@ -55,19 +55,20 @@ def heat_map(profiles: Profiles, use: str) -> Figure | None:
     values = {row: [_value(profiles, row, mean) for mean in means[row]] for row in rows}
     clusters = profiles.mean.shape[1]
     left = max(80, *map(text_width, names.values())) + 20
-    needed = max(text_width(value) for row in rows for value in values[row][-2:]) + 10
-    room = (_WIDTH - left - needed - 8) / clusters
-    cell, written = min(room, max(needed, 104)), room >= needed
+    needed = max(text_width(value) for row in rows for value in values[row]) + 10
+    overall = max(needed, 60)
+    room = (_WIDTH - left - overall) / clusters
+    cell, written = min(room, max(needed, 120)), room >= needed
     groups = [(site, list(some)) for site, some in groupby(rows, profiles.sites.__getitem__)]
     right = left + cell * clusters
     title = "Mean or share in each cluster"
     if len(rows) < len(candidates):
         title += f": the {len(rows)} most telling of {len(candidates):,}"
-    width = max(PANEL, right + (max(needed, cell * 0.8) + 8))
+    width = max(PANEL, right + overall)
     chart = Figure(f"{use}-columns", title, width, 72 + _ROW * (len(rows) + len(groups)))
     for cluster in range(0, clusters, 1 if cell >= 20 else 10):
         chart.badge(left + cell * (cluster + 0.5), 14, cluster, 10 if cell >= 24 else 8)
-    middle = (right + width) / 2
+    middle = right + overall / 2
     chart.text(middle, 14, "All", "middle", fill=MUTED, font_weight=600)
     y = 19 + _ROW / 2
     for site, some in groups:

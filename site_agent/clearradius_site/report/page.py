@@ -68,6 +68,7 @@ def _environment() -> Environment:
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
+        optimized=False,  # a template is compiled for one use
     )
     environment.filters.update(
         {show.__name__: show for show in (percent, figure, index, size, counted, whole)}

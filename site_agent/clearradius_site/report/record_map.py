@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from clearradius_site.report.drawing import INK, MUTED, PANEL, RULE, Figure, colour
+from clearradius_site.report.drawing import INK, MUTED, PANEL, RULE, Figure, colour, darker
 from clearradius_site.report.page import counted
 from clearradius_site.report.projection import Floats, separating_plane
 from clearradius_site.results.result import FUZZY, Result
@@ -34,7 +34,8 @@ def record_maps(result: Result) -> list[Figure]:
     count = int(np.count_nonzero(result.tiers == FUZZY))
     layout = _lanes(result, labels) if result.view.shape[1] == 1 else _plane(result)
     if not (result.refined and len(result.fuzzy)):
-        title = counted(count, "fuzzy record") if result.findings.clusters > 1 else "All records"
+        title = f"The clusters, with {counted(count, 'fuzzy record')}"
+        title = title if result.findings.clusters > 1 else "One group"
         return [_panel("records", title, layout, labels, fuzzy)]
     _, changed, earlier = np.intersect1d(shown, result.fuzzy, True, return_indices=True)
     labels_before, fuzzy_before = labels.copy(), np.zeros_like(fuzzy)
@@ -84,14 +85,6 @@ def _panel(
     clusters = len(layout.centres)
     panel = Figure(name, title, PANEL, layout.height + 26 * (clusters > 1))
     panel.box(0.5, 0.5, PANEL - 1, layout.height - 1, "#fff", stroke=RULE, rx=6)
-    for cluster, ((x, y), radius) in enumerate(zip(layout.centres, layout.radii, strict=True)):
-        style = {"stroke": colour(cluster), "stroke_dasharray": "5 3"}
-        style["fill_opacity"] = "0.07" if clusters <= 6 else "0.02"
-        if radius and layout.lane:
-            top, height = y - 0.44 * layout.lane, 0.88 * layout.lane
-            panel.box(x - radius, top, 2 * radius, height, colour(cluster), rx=4, **style)
-        elif radius:
-            panel.add("circle", cx=x, cy=y, r=radius, fill=colour(cluster), **style)
     dot = float(np.interp(len(labels), (100, 600, 3000), (6.5, 4.5, 3)))
     for cluster in range(clusters):
         points = layout.points[(labels == cluster) & ~fuzzy].tolist()
@@ -99,6 +92,14 @@ def _panel(
     panel.dots(layout.points[fuzzy].tolist(), INK, dot * 1.7)
     for cluster in np.unique(labels[fuzzy]):
         panel.dots(layout.points[(labels == cluster) & fuzzy].tolist(), colour(cluster), dot * 0.95)
+    for cluster, ((x, y), radius) in enumerate(zip(layout.centres, layout.radii, strict=True)):
+        style = {"stroke": darker(cluster), "stroke_dasharray": "5 3", "stroke_width": "1.3"}
+        style["fill_opacity"] = "0.06" if clusters <= 6 else "0"
+        if radius and layout.lane:
+            top, height = y - 0.44 * layout.lane, 0.88 * layout.lane
+            panel.box(x - radius, top, 2 * radius, height, colour(cluster), rx=4, **style)
+        elif radius:
+            panel.add("circle", cx=x, cy=y, r=radius, fill=colour(cluster), **style)
     if clusters > 1:
         for cluster, (x, y) in enumerate(layout.centres):
             panel.badge(x, y, cluster, 10 if clusters <= 20 else 7)

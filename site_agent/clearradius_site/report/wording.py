@@ -79,6 +79,8 @@ def cautions(findings: Findings, summary: Summary) -> list[str]:
         )
     if findings.clusters == 1:
         return found
+    if findings.stopped == "max_rounds" and findings.plan.tol:
+        found.append(stop(findings))
     if unstable := [k for k, jaccard in enumerate(findings.jaccard, 1) if jaccard < STABLE]:
         found.append(f"{_clusters(unstable)} did not hold together when refitted on subsamples.")
     return found

@@ -34,7 +34,8 @@ def write_memberships(path: Path, result: Result, table: Table) -> None:
         if plan.assign:
             block["far"] = result.far[rows]
         if len(result.agreement):
-            block["agreement"] = result.agreement[rows].astype(np.float64).round(4)
+            shares = result.agreement[rows].astype(np.float64).round(4)
+            block["agreement"] = pl.Series(shares, nan_to_null=True)  # no refit drew the record
         return block
 
     write_csv(path, _blocks(table, result.records, result.findings.clusters, columns))

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -135,7 +135,7 @@ def _carry_labels(
 ) -> dict[str, NDArray[np.int16]]:
     """The cluster of each row of the other tables, or -1 where `own` lacks its ID.
 
-    Sorting 64-bit hashes is several times faster and smaller than a join on text.
+    Sorting 56-bit hashes is several times faster and smaller than a join on text.
     """
     carried = dict.fromkeys(others, labels)
     shuffled = {
@@ -145,21 +145,24 @@ def _carry_labels(
     }
     if own.ids is None or not shuffled:
         return carried
-    known, order = _sorted_hashes(own.ids)
-    known_labels = labels.take(order)
+    # A label rides in the low byte of its ID's hash; 255 is -1, as there are fewer clusters.
+    known = np.sort(own.ids.hash().to_numpy() << 8 | labels.astype(np.uint8))
     for site, ids in shuffled.items():
-        carried[site] = np.empty(len(ids), np.int16)
-        for start in range(0, len(ids), _JOIN_BLOCK):
-            wanted, order = _sorted_hashes(ids.slice(start, _JOIN_BLOCK))
-            at = known[:-1].searchsorted(wanted)
-            carried[site][start + order] = np.where(known[at] == wanted, known_labels[at], -1)
+        blocks = (ids.slice(start, _JOIN_BLOCK) for start in range(0, len(ids), _JOIN_BLOCK))
+        carried[site] = np.concatenate([_look_up(known, block) for block in blocks])
     return carried
 
 
-def _sorted_hashes(ids: pl.Series) -> tuple[NDArray[Any], NDArray[np.intp]]:
-    hashes = ids.hash().to_numpy()
-    order = hashes.argsort()
-    return hashes.take(order), order
+def _look_up(known: NDArray[np.uint64], ids: pl.Series) -> NDArray[np.int16]:
+    hashes = ids.hash().to_numpy() << 8
+    # Searching in nearly sorted order stays in the cache, and sort is faster than argsort.
+    rows = np.arange(len(ids), dtype=np.uint64)
+    order = (np.sort(hashes // _JOIN_BLOCK * _JOIN_BLOCK | rows) & _JOIN_BLOCK - 1).view(np.int64)
+    wanted = hashes.take(order)
+    found = known.take(known.searchsorted(wanted), mode="clip") ^ wanted
+    labels = np.empty(len(ids), np.int16)
+    labels[order] = np.where(found < 255, found.astype(np.int16), -1)
+    return labels
 
 
 def _rounded(values: Floats, spread: Floats) -> Floats:

@@ -35,7 +35,7 @@ def _counts(moments: Moments) -> Floats:
     low, high = np.array([[measure.least, measure.most] for measure in moments.measures]).T
     is_share = [measure.kind in ("category", "boolean") for measure in moments.measures]
     low, span = np.where(is_share, 0, low)[:, None], np.where(is_share, 1, high - low)[:, None]
-    span[span == 0] = np.inf
+    span = np.where(span > 0, span, np.inf)
     share = np.nan_to_num((moments.mean - low) / span)
     # Values within a range reach this variance only if all of them lie at its ends.
     scatter = np.nan_to_num(moments.sd / span) ** 2 * (moments.records - 1)
