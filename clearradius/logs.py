@@ -3,7 +3,6 @@
 import json
 import logging
 from datetime import UTC, datetime
-from typing import TextIO
 
 _STANDARD = {*vars(logging.makeLogRecord({})), "message", "asctime", "color_message"}
 
@@ -21,9 +20,9 @@ class _JsonLines(logging.Formatter):
         return json.dumps(line, default=str)
 
 
-def log_json_lines(stream: TextIO | None = None) -> None:
+def log_json_lines() -> None:
     """Libraries are heard from warnings up, since httpx would log every request."""
-    handler = logging.StreamHandler(stream)
+    handler = logging.StreamHandler()
     handler.setFormatter(_JsonLines())
     logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
     for package in ("clearradius", "clearradius_coordinator", "clearradius_site"):

@@ -8,6 +8,7 @@ import os
 import shutil
 import signal
 import socket
+import sys
 import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -107,11 +108,10 @@ def _child(
     gc.freeze()  # collecting would copy every page shared with the parent
     threading.Thread(target=follow_parent, daemon=True).start()
     try:
-        # Kept open for the life of the process.
-        log = (folder / LOG).open("a", buffering=1)
+        sys.stdout = sys.stderr = log = (folder / LOG).open("a", buffering=1)
         for stream in (1, 2):
             os.dup2(log.fileno(), stream)
-        log_json_lines(log)
+        log_json_lines()
         work(folder, pipe, *arguments)
     except Exception as error:
         logging.exception("The process failed")

@@ -87,9 +87,7 @@ def _section(plural: str, header: list[str], rows: list[list[Any]]) -> None:
 
 
 def show_approval(site: Site, study: Study, version: Version) -> None:
-    say(
-        f"Approved version {version.number} of '{version.table_name}' ({version.records:,} records)."
-    )
+    say(f"Approved on version {version.number} of the table, with {version.records:,} records.")
     _show_studies([study], {})
     if not site.policy.read().analysts:
         say("No analyst is accepted yet: clearradius site accept --analyst NAME")

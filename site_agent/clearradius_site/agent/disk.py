@@ -57,7 +57,7 @@ def is_disk_full(error: BaseException | None) -> bool:
 
 @contextmanager
 def locked(path: Path, busy: str, *, wait: float) -> Iterator[None]:
-    """Exclude other threads and processes. SQLite's lock needs no space and dies with its holder."""
+    """Exclude threads and processes. SQLite's lock needs no space and dies with its holder."""
     with closing(sqlite3.connect(path, timeout=wait, isolation_level=None)) as connection:
         try:
             connection.executescript("PRAGMA journal_mode = OFF; BEGIN EXCLUSIVE")

@@ -19,7 +19,7 @@ from clearradius_site.agent.versions import Version, live_versions, sweep_copies
 from clearradius_site.results.result import Result
 from clearradius_site.results.write import write_results
 from clearradius_site.summary.build import summarise
-from clearradius_site.tables import normalise_id
+from clearradius_site.tables import Table, normalise_id
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ def forget(site: Site, ids: Sequence[str]) -> Forgotten:
 
 
 def _replace_copy(site: Site, old: Copy, rows: NDArray[np.intp], version: Version | None) -> int:
-    table, summary = old.table.without(rows), None
+    table, summary = _table_without(old.table, rows), None
     if version:
         was = old.summary
         previous = was, old.table
@@ -88,6 +88,14 @@ def _restamp(site: Site, live: list[Version], before: int) -> None:
             if count == str(before):
                 change = update(versions).filter_by(id=version.id)
                 connection.execute(change.values(stamp=f"{files} {after}"))
+
+
+def _table_without(table: Table, rows: NDArray[np.intp]) -> Table:
+    assert table.ids is not None
+    kept = np.delete(np.arange(len(table.ids)), rows)
+    arrays = {name: getattr(table, name)[kept] for name in ("values", "present", "wild")}
+    described = table.described[kept] if table.described.width else table.described
+    return replace(table, ids=table.ids[kept], described=described, **arrays)
 
 
 def _without(result: Result, table_rows: NDArray[np.intp]) -> Result:

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-import os
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -49,29 +49,27 @@ class Ledger:
     def __init__(self, database: Database, head_file: Path) -> None:
         self._database = database
         self._head_file = head_file
+        self._lock = threading.Lock()
 
     @contextmanager
     def recording(self, job: str, outgoing: "Outgoing") -> Iterator[Connection]:
         """A transaction that also enters `outgoing`. Once it has ended, the bytes may be sent."""
         sent = len(outgoing.payload), hashlib.sha256(outgoing.payload).hexdigest()
         what = job, outgoing.step, outgoing.kind, outgoing.contents, outgoing.matrices
-        with self._database.transaction() as connection:
-            yield connection
-            last = self._head(connection)
-            entry = Entry(last.number + 1, now(), *what, *sent)
-            entry = entry._replace(hash=entry.chained(last.hash))
-            connection.execute(_INSERT, entry._asdict())
-        # The file may lag behind the database, never lead it. It is overwritten in place.
-        with suppress(OSError), open(os.open(self._head_file, os.O_WRONLY), "wb", 0) as file:
-            file.write(_line(Head(entry.number, entry.hash)))
+        with self._lock:
+            with self._database.transaction() as connection:
+                yield connection
+                last = self._head(connection)
+                entry = Entry(last.number + 1, now(), *what, *sent)
+                entry = entry._replace(hash=entry.chained(last.hash))
+                connection.execute(_INSERT, entry._asdict())
+            # The file may lag behind the database, never lead it. It is overwritten in place.
+            with suppress(OSError), self._head_file.open("r+b", buffering=0) as file:
+                file.write(_line(Head(entry.number, entry.hash)))
 
     @staticmethod
     def create(head_file: Path) -> None:
         write_private(head_file, _line(Head()))
-
-    def head(self) -> Head:
-        with self._database.transaction(write=False) as connection:
-            return self._head(connection)
 
     def entries(self, job: str | None = None) -> list[Entry]:
         query = select(ledger).order_by(ledger.c.number)
@@ -100,8 +98,9 @@ class Ledger:
         return head
 
     def _head(self, connection: Connection) -> Head:
-        # Continuing from the file after a truncation leaves the gap in the chain for good.
-        return max(Head(*connection.execute(_LAST).first() or ()), self._noted() or Head())
+        last, noted = Head(*connection.execute(_LAST).first() or ()), self._noted()
+        # Continuing from the file after a truncation or a rewrite keeps the break in the chain.
+        return noted if noted and noted.number >= last.number else last
 
     def _noted(self) -> Head | None:
         try:

@@ -21,7 +21,7 @@ from clearradius_site.agent.versions import Version, live_versions, sweep_copies
 from clearradius_site.summary.build import summarise
 from clearradius_site.summary.summary import Summary
 from clearradius_site.summary.versions import as_newcomers
-from clearradius_site.tables import ColumnsChanged, Encoding, Table, read_table, source_files
+from clearradius_site.tables import ColumnsChanged, Encoding, Table, description_path, read_table
 
 
 class Shelf:
@@ -69,7 +69,8 @@ class Shelf:
 
     def _stamp(self, name: str, policy: Policy) -> str:
         settings = policy.tables[name]
-        files = list(source_files(self._site.path(settings.source)))
+        source = self._site.path(settings.source)
+        files = [source, description_path(source)]
         files += [self._site.path(policy.eligible)] if policy.eligible else []
         seen = repr([settings, policy.group_size, *map(stamp, files)])
         return f"{hashlib.sha256(seen.encode()).hexdigest()} {suppressed_count(self._site)}"
