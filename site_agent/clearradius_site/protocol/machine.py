@@ -177,8 +177,8 @@ class SiteMachine:
         opened = yield from self._exchange(self._outbox.notes(self._step, outward))
         heard = {address: wire.inward(unpack(content)) for address, content in opened.items()}
         if is_target:
-            heard[name, Channel.CALL] = self._outbox.coarsened(say.call)
-            heard[name, Channel.REPORT] = self._outbox.coarsened(say.report)
+            heard[name, Channel.CALL] = release.coarsened(plan, say.call)
+            heard[name, Channel.REPORT] = release.coarsened(plan, say.report)
         return Heard(
             {peer: heard[peer, Channel.PARTITION] for peer in plan.weights(name)},
             {site: heard[site, Channel.REPORT] for site in plan.sites if is_target},

@@ -66,6 +66,15 @@ def done(step: int) -> Outgoing:
     return Outgoing(step, "done", frame(EnvelopeHead(kind="done")))
 
 
+def coarsened(plan: Plan, note: Note) -> Note:
+    """Unless the owners allowed an exact job: whole-number cells, and scores to 0.01."""
+    if plan.exact:
+        return note
+    if note.rows is not None and (not note.levels or note.rows.dtype.kind == "f"):
+        raise JobError(Reason.INTERNAL, "An unrounded partition was about to leave the site.")
+    return replace(note, numbers=tuple(round(float(number), 2) for number in note.numbers))
+
+
 class Outbox:
     """Builds one site's envelopes for one job."""
 
@@ -106,16 +115,8 @@ class Outbox:
         contents = {}
         for channel, note in notes.items():
             matrices = 0 if note.rows is None else note.matrices
-            contents[channel] = (names[channel], pack(self.coarsened(note)), matrices)
+            contents[channel] = (names[channel], pack(coarsened(self._plan, note)), matrices)
         return self._envelope(step, contents)
-
-    def coarsened(self, note: Note) -> Note:
-        """Unless the owners allowed an exact job: whole-number cells, and scores to 0.01."""
-        if self._plan.exact:
-            return note
-        if note.rows is not None and (not note.levels or note.rows.dtype.kind == "f"):
-            raise JobError(Reason.INTERNAL, "An unrounded partition was about to leave the site.")
-        return replace(note, numbers=tuple(round(float(number), 2) for number in note.numbers))
 
     def _envelope(self, step: int, contents: Mapping[Channel, tuple[str, bytes, int]]) -> Outgoing:
         parts, releases, plain = [], [], sha256()

@@ -1,0 +1,125 @@
+"""How well the target can predict a partner's rows from all that it receives in one job.
+
+    python benchmarks/disclosure.py DATA [--sets iris wine] [--seeds 3] [--quick] [--page]
+
+DATA has a folder per set, with a CSV per site (the first by name is the target) and labels.csv.
+Figures are R², averaged over a set's partners and the seeds.
+"""
+
+import argparse
+from collections import defaultdict
+from contextlib import contextmanager
+from pathlib import Path
+from unittest import mock
+
+import numpy as np
+import polars as pl
+from sklearn.metrics import adjusted_rand_score
+
+from clearradius.local_job import prepare, run_locally
+from clearradius.request import build_request
+from clearradius_site.disclosure import measure
+from clearradius_site.disclosure.rehearsal import rehearse
+from clearradius_site.methods.program import draw_sample
+from clearradius_site.protocol.machine import SiteMachine
+from clearradius_site.summary.ids import find
+from clearradius_site.tables import read_table
+
+
+@contextmanager
+def received_by(target):
+    """Collects, per partner, every note that the target's machine decodes from its inboxes."""
+    notes, carry = defaultdict(list), SiteMachine._round
+
+    def listening(machine, say, wire):
+        heard = yield from carry(machine, say, wire)
+        if machine._name == target:
+            for sender, note in (*heard.partitions.items(), *heard.reports.items()):
+                if sender != target:
+                    notes[sender].append(note)
+        return heard
+
+    with mock.patch.object(SiteMachine, "_round", listening):
+        yield notes
+
+
+def attack(tables, truth, seed, *, exact=False, page=False, method="joint"):
+    """One real job, and its figures."""
+    request = build_request(
+        dict.fromkeys(tables, "main"),
+        clusters=len(set(truth.values())),
+        method=method,
+        purpose="disclosure benchmark",
+        seed=seed,
+        exact=exact,
+    )
+    members = {site: prepare(request, site, table, "auto") for site, table in tables.items()}
+    with received_by(request.target) as notes:
+        result = run_locally(request, tables, members).result
+    listed = members[request.target].summary
+    labels = result.labels[listed.rows]
+    searched = draw_sample(result.findings.plan, len(labels))
+    everything = measure.clues_in((note for each in notes.values() for note in each), searched)
+
+    figures = defaultdict(list)
+    for partner in request.partners:
+        summary = members[partner].summary
+        places = find(listed.digests, summary.digests)
+        held = places >= 0
+        rows = tables[partner].rows(summary.rows[places[held]])
+        # Other partners' notes can also mislead, so the attacker may leave them out.
+        choices = [measure.clues_in(notes[partner], searched), everything][: len(request.partners)]
+        scores = [measure.predictability(clues[held], rows, seed) for clues in choices]
+        figures["exact" if exact else "private"].append(max(scores))
+        if not exact:
+            figures["labels"].append(
+                measure.predictability(measure.indicators(labels[held]), rows, seed)
+            )
+            figures["all groups"].append(measure.ceiling(summary.groups[places[held]], rows))
+        if page:
+            figures["page"].append(rehearse(tables[partner], summary, request.clusters[0]).messages)
+    classes = [truth[record] for record in tables[request.target].ids]
+    ari = adjusted_rand_score(classes, result.labels)
+    means = {name: np.mean(values) for name, values in figures.items()}
+    return means | {"ARI exact" if exact else "ARI private": ari}
+
+
+def measure_set(folder, options):
+    files = sorted(file for file in folder.glob("*.csv") if file.name != "labels.csv")
+    tables = {file.stem: read_table(file, id_column="id") for file in files}
+    truth = dict(pl.read_csv(folder / "labels.csv", infer_schema=False).iter_rows())
+    runs = []
+    for seed in range(options.seeds):
+        runs.append(attack(tables, truth, seed, page=options.page and seed == 0))
+        if not options.quick:
+            runs[-1] |= attack(tables, truth, seed, exact=True)
+    row = {name: np.mean([run[name] for run in runs if name in run]) for name in runs[0]}
+    return row | {"above labels": row["private"] - row["labels"]}
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--sets", nargs="+", help="default: every folder in DATA")
+    parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--quick", action="store_true", help="leave out the exact jobs")
+    parser.add_argument("--page", action="store_true", help="add the figure of 'site disclosure'")
+    options = parser.parse_args()
+    names = options.sets or sorted(file.parent.name for file in options.data.glob("*/labels.csv"))
+    if not names:
+        parser.error(f"{options.data} has no folder with a labels.csv")
+
+    columns = ["labels", "private", "above labels", "page", "all groups", "exact"]
+    columns += ["ARI private", "ARI exact"]
+    rows = []
+    for name in names:
+        rows.append(measure_set(options.data / name, options))
+        if len(rows) == 1:
+            columns = [column for column in columns if column in rows[0]]
+            print(f"{'':18}" + "".join(f"{column:>13}" for column in columns))
+        print(f"{name:18}" + "".join(f"{rows[-1][each]:13.2f}" for each in columns), flush=True)
+    print(f"{'mean':18}" + "".join(f"{np.mean([r[c] for r in rows]):13.3f}" for c in columns))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""How much a job's messages say about a table, measured by attacking them."""

@@ -1,0 +1,45 @@
+"""One printable page on what a job would disclose, for the owner to read before approving one."""
+
+from collections.abc import Sequence
+from datetime import date
+from pathlib import Path
+
+from clearradius_site.disclosure.rehearsal import rehearse
+from clearradius_site.report.charts import share_bars
+from clearradius_site.report.page import percent, render
+from clearradius_site.summary.summary import Summary
+from clearradius_site.tables import Table
+
+
+def write_disclosure(
+    path: Path,
+    table: Table,
+    summary: Summary,
+    *,
+    site: str,
+    clusters: int,
+    policy_lines: Sequence[str],
+) -> None:
+    """The page holds counts and figures, and no ID, column name or value."""
+    trial = rehearse(table, summary, clusters)
+    figures = {
+        "Final labels alone": trial.labels,
+        "One job's messages": trial.messages,
+        "All groups and means": trial.ceiling,
+    }
+    page = render(
+        "disclosure.html",
+        site=site,
+        table=table,
+        today=date.today(),
+        groups=len(summary.views["joint"].means),
+        group_size=summary.group_size,
+        trial=trial,
+        policy_lines=policy_lines,
+        bars=share_bars(
+            "disclosure",
+            "Share of the variation that a partner could predict (R²)",
+            {name: (share, percent(share)) for name, share in figures.items()},
+        ),
+    )
+    path.write_text(page, encoding="utf-8")
