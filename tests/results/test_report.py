@@ -75,7 +75,7 @@ def test_every_shape_of_job_gives_a_small_page_of_valid_figures(tmp_path, cluste
     result, table = job_of(tmp_path, 10 * clusters, clusters, width, sites=names)
     html = page(tmp_path, result, table, [table] * (sites - 1))
     assert figures(tmp_path)
-    assert not re.search(r"\b(nan|inf|None)\b", html)
+    assert not re.search(r"\b(nan|inf|None(?! of))\b", html)
     assert len(html.encode()) < 2_000_000
 
 
@@ -115,3 +115,11 @@ def test_numbers_are_short_but_never_misleading():
     assert [figure(*x) for x in ((4201.7, 800), (-0.0001, 1), (1e9 + 0.5, 1), (2e-18,))] == [
         *("4,202", "0.00", "1,000,000,000.5", "2e−18")
     ]
+
+
+def test_identical_records_and_an_empty_cluster_can_be_drawn(tmp_path):
+    result, table = job_of(tmp_path, radii=(0, 0, 0), movement=(0, 0))
+    flat = {"view": np.zeros((90, 2)), "prototypes": np.zeros((3, 2))}
+    html = page(tmp_path, replace(result, labels=result.labels % 2, **flat), table)
+    assert "0 records</span>" in html
+    assert not re.search(r"\b(nan|inf)\b", html)

@@ -85,7 +85,9 @@ def test_formulas_stay_text_and_ordinary_ids_are_unchanged(tmp_path):
 
 
 def test_summary_states_the_result(tmp_path):
-    result, table = job_of(tmp_path, stopped="max_rounds", linked={"clinic": 90, "lab": 70})
+    result, table = job_of(
+        tmp_path, stopped="max_rounds", linked={"clinic": 90, "lab": 70}, radii=(1.5, 2, 0)
+    )
     tiers = np.where(result.labels == 2, 1, result.tiers).astype(np.int8)
     write_results(tmp_path / "out", replace(result, tiers=tiers), table)
     summary = json.loads((tmp_path / "out/summary.json").read_bytes())
@@ -100,7 +102,7 @@ def test_summary_states_the_result(tmp_path):
         "sizes": [30, 30, 30],
         "fuzzy_before": len(result.fuzzy),
         "fuzzy_after": np.count_nonzero(tiers == 2),
-        "radii": list(result.findings.radii),
+        "radii": [1.5, 2, 0],
         "clusters_without_clear_record": [3],
     }
     assert {key: summary[key] for key in expected} == expected

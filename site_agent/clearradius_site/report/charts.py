@@ -25,17 +25,23 @@ def share_bars(
     title: str,
     bars: Mapping[str, tuple[float, str]],
     fills: Sequence[str] = (),
+    full: float = 1,
 ) -> Figure:
-    """One bar per label, from its share (0 to 1) and the text that states it."""
+    """One bar per label, from its share (0 to 1) and the text that states it.
+
+    `full` is the share that fills the width. Only a bar out of 1 is drawn on a track.
+    """
     chart = Figure(name, title, PANEL, 8 + _ROW * len(bars))
     left = min(150, max(map(text_width, bars))) + 12
     width = PANEL - left - max(text_width(text) for _, text in bars.values()) - 14
     for row, (label, (share, text)) in enumerate(bars.items()):
         y = 4 + _ROW * (row + 0.5)
         chart.text(left - 10, y, shortened(label, 150), "end", hint=label)
-        chart.box(left, y - 7, width, 14, PALE, rx=2)
-        chart.box(left, y - 7, width * share, 14, fills[row] if fills else ACCENT, rx=2)
-        chart.text(left + width + 8, y, text)
+        length = width * share / full
+        if full == 1:
+            chart.box(left, y - 7, width, 14, PALE, rx=2)
+        chart.box(left, y - 7, length, 14, fills[row] if fills else ACCENT, rx=2)
+        chart.text(left + (width if full == 1 else length) + 8, y, text)
     return chart
 
 

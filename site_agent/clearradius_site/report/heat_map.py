@@ -25,7 +25,7 @@ class Trait(NamedTuple):
     overall: str
 
 
-def traits(profiles: Profiles, cluster: int, most: int = 3) -> list[Trait]:
+def traits(profiles: Profiles, cluster: int, most: int) -> list[Trait]:
     """The used columns in which a cluster is furthest from the overall mean."""
     difference = np.nan_to_num(profiles.difference[:, cluster])
     found: dict[tuple[str, str], Trait] = {}
@@ -58,7 +58,7 @@ def heat_map(profiles: Profiles, use: str) -> Figure | None:
     needed = max(text_width(value) for row in rows for value in values[row]) + 10
     overall = max(needed, 60)
     room = (_WIDTH - left - overall) / clusters
-    cell, written = min(room, max(needed, 120)), room >= needed
+    cell, written = min(room, max(needed, 100)), room >= needed
     groups = [(site, list(some)) for site, some in groupby(rows, profiles.sites.__getitem__)]
     right = left + cell * clusters
     title = "Mean or share in each cluster"

@@ -10,7 +10,7 @@ _POWER_STEPS = 12
 
 
 def separating_plane(rows: Floats, prototypes: Floats) -> Floats:
-    """Two orthonormal directions (as columns), so a sphere's outline keeps its radius."""
+    """Two orthonormal directions, as columns, so that a sphere stays round."""
     axes = _between_prototypes(prototypes)
     rest = rows - rows.mean(axis=0)
     while axes.shape[1] < 2:

@@ -34,7 +34,7 @@ def record_maps(result: Result) -> list[Figure]:
     count = int(np.count_nonzero(result.tiers == FUZZY))
     layout = _lanes(result, labels) if result.view.shape[1] == 1 else _plane(result)
     if not (result.refined and len(result.fuzzy)):
-        title = f"The clusters, with {counted(count, 'fuzzy record')}"
+        title = f"The clusters, with {counted(count, 'fuzzy record')}" if count else "The clusters"
         title = title if result.findings.clusters > 1 else "One group"
         return [_panel("records", title, layout, labels, fuzzy)]
     _, changed, earlier = np.intersect1d(shown, result.fuzzy, True, return_indices=True)
@@ -67,16 +67,29 @@ def _lanes(result: Result, labels: NDArray[Any]) -> _Layout:
 def _fitted(result: Result, axes: Floats, size: NDArray[Any]) -> tuple[Floats, Floats, Floats]:
     """Points, centres and radii, scaled alike in every direction to fill `size`."""
     points, centres = result.view @ axes, result.prototypes @ axes
-    radii = np.array(result.findings.radii if len(centres) > 1 else [0.0])
+    radii = _flattened_radii(result, axes) if len(centres) > 1 else np.zeros(1)
     # A stray record is drawn at the edge rather than let it shrink all the others to a dot.
-    low, high = np.quantile(points, [0.02, 0.98], axis=0)
-    reach = (high - low).max() / 2
+    low, high = np.quantile(points, [0.01, 0.99], axis=0)
+    reach = (high - low).max() / 5
     usual = points.clip(low - reach, high + reach)
     extent = np.vstack([usual, centres - radii[:, None], centres + radii[:, None]])
     low, high = extent.min(axis=0), extent.max(axis=0)
     per_pixel = ((high - low) / (size - 2 * _MARGIN)).max() or 1
     points, centres = ((x - (low + high) / 2) / per_pixel + size / 2 for x in (points, centres))
     return points.clip(5, size - 5), centres, radii / per_pixel
+
+
+def _flattened_radii(result: Result, axes: Floats) -> Floats:
+    """Shrunk as the projection shrinks each cluster, or wide tables' circles would cover all."""
+    labels = result.labels[result.view_rows]
+    offsets = result.view - result.prototypes[labels]
+    full, flat = (
+        np.bincount(labels, np.linalg.norm(x, axis=1), len(result.prototypes))
+        for x in (offsets, offsets @ axes)
+    )
+    usual = np.full(len(full), flat.sum() / (full.sum() or 1))
+    radii: Floats = np.divide(flat, full, out=usual, where=full > 0) * result.findings.radii
+    return radii
 
 
 def _panel(

@@ -20,6 +20,7 @@ _MAX_NOTES = 25
 def result_page(result: Result, summary: Summary, profiles: Profiles) -> str:
     findings = result.findings
     clustered = findings.clusters > 1
+    cards = min(findings.clusters, _MAX_CARDS) if clustered else 0
     return render(
         "report.html",
         findings=findings,
@@ -33,7 +34,7 @@ def result_page(result: Result, summary: Summary, profiles: Profiles) -> str:
         stop=wording.stop(findings),
         stable=wording.STABLE,
         colour=colour,
-        cards=[traits(profiles, k) for k in range(min(findings.clusters, _MAX_CARDS) * clustered)],
+        cards=[traits(profiles, k, 3 if cards <= 6 else 2) for k in range(cards)],
         maps=record_maps(result),
         shown=result.view.shape,
         sizes=size_bars(summary["tiers"]),
@@ -56,7 +57,9 @@ def _charts(findings: Findings, records: int) -> list[Figure]:
             site: (part.moved_without, percent(part.moved_without))
             for site, part in findings.contributions.items()
         }
-        charts.append(share_bars("partners", "Records that change cluster without it", moved))
+        title = "Records that change cluster without it"
+        full = max(0.1, *(share for share, _ in moved.values()))
+        charts.append(share_bars("partners", title, moved, full=full))
     if findings.site == findings.plan.target and findings.plan.partners:
         linked = {
             site: (count / records, f"{count:,} ({percent(count / records)})")
@@ -68,7 +71,7 @@ def _charts(findings: Findings, records: int) -> list[Figure]:
         movement = dict(enumerate(findings.movement, 1))
         charts.append(line_chart("convergence", "Change in each round", "Round", movement))
     if findings.selection:
-        fits = {candidate.clusters: candidate.fit for candidate in findings.selection}
+        fits = {candidate.clusters: round(candidate.fit, 4) for candidate in findings.selection}
         title = "Fit (higher is better)"
         charts.append(line_chart("selection", title, "Clusters", fits, findings.clusters))
     if findings.jaccard:

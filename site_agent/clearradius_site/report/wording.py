@@ -10,10 +10,8 @@ STABLE = 0.75
 """The usual line for a stable cluster's mean Jaccard index."""
 
 _METHODS = {
-    "joint": "entropy-regularised collaborative fuzzy c-means, in which the sites' evidence "
-    "multiplies (the joint method)",
-    "classic": "Pedrycz's horizontal collaborative fuzzy c-means with the clear radius of Gao et "
-    "al., 2018 (the classic method)",
+    "joint": "collaborative fuzzy clustering in which the sites' evidence multiplies",
+    "classic": "Pedrycz's collaborative fuzzy c-means with the clear radius of Gao et al., 2018",
 }
 _STOPS = {
     "converged": "The job converged after {rounds}.",
@@ -37,11 +35,12 @@ def finding(findings: Findings, summary: Summary) -> str:
     if findings.clusters == 1:
         return (
             f"{_tried(findings)} clusters were tried, and none described the records better than "
-            "a single group: there is no cluster structure in these columns. A job with a fixed "
+            "a single group: no cluster structure was found in these columns. A job with a fixed "
             "number of clusters would still split the records, but the split would be arbitrary."
         )
     clear = sum(summary["tiers"]["clear"]) / summary["records"]
-    sentences = [f"{percent(clear)} of the records belong clearly to one cluster."]
+    share = {0: "None of the", 1: "All"}.get(clear, f"{percent(clear)} of the")
+    sentences = [f"{share} records belong clearly to one cluster."]
     before, after = summary["fuzzy_before"], summary["fuzzy_after"]
     if after < before and summary["refined"]:
         sentences.append(
@@ -49,7 +48,8 @@ def finding(findings: Findings, summary: Summary) -> str:
             f"from {before:,} to {after:,}."
         )
     elif after:
-        sentences.append(f"Between clusters, and so fuzzy: {counted(after, 'record')}.")
+        lie = "lies between clusters and is" if after == 1 else "lie between clusters and are"
+        sentences.append(f"{counted(after, 'record')} {lie} called fuzzy.")
     if plan.assign:
         far = counted(summary["far"], "record") if summary["far"] else "No record"
         sentences.append(f"{far} lay far from every cluster.")
@@ -57,12 +57,13 @@ def finding(findings: Findings, summary: Summary) -> str:
         sentences.append(f"Of {_tried(findings)} clusters, {findings.clusters} fitted best.")
     if findings.contributions:
         site, most = max(findings.contributions.items(), key=lambda item: item[1].moved_without)
-        sentences.append(
-            f"Without the evidence of {site}, {percent(most.moved_without)} of the records would "
-            "change cluster" + ("." if len(plan.partners) == 1 else "; no partner mattered more.")
-            if most.moved_without
-            else "Leaving out any one partner would move no record."
-        )
+        moved = f"{percent(most.moved_without)} of the records would change cluster."
+        if not most.moved_without:
+            sentences.append("Leaving out any one partner's evidence would move no record.")
+        elif len(plan.partners) == 1:
+            sentences.append(f"Without the evidence of ‘{site}’, {moved}")
+        else:
+            sentences.append(f"The partner that mattered most was ‘{site}’: without it, {moved}")
     if findings.jaccard and min(findings.jaccard) >= STABLE:
         sentences.append(f"Every cluster held together in {counted(plan.stability, 'refit')}.")
     return " ".join(sentences)
@@ -81,6 +82,8 @@ def cautions(findings: Findings, summary: Summary) -> list[str]:
         return found
     if findings.stopped == "max_rounds" and findings.plan.tol:
         found.append(stop(findings))
+    if unclear := summary["clusters_without_clear_record"]:
+        found.append(f"{_clusters(unclear)} had no clear record, and so no clear radius.")
     if unstable := [k for k, jaccard in enumerate(findings.jaccard, 1) if jaccard < STABLE]:
         found.append(f"{_clusters(unstable)} did not hold together when refitted on subsamples.")
     return found
@@ -97,12 +100,13 @@ def methods(findings: Findings, summary: Summary) -> str:
     alpha = f"{min(weights):g}" + f" to {max(weights):g}" * (len(weights) > 1)
     action = f"assigned to the clusters of job {plan.assign}" if plan.assign else "clustered"
     sentences = [
-        f"The records of {plan.target} were {action} with clearradius {versions['clearradius']}, "
-        f"using {_METHODS[plan.method]} and seed {plan.seed}."
+        f"The records of ‘{plan.target}’ were {action} with clearradius {versions['clearradius']}, "
+        f"using its {plan.method} method ({_METHODS[plan.method]}) and seed {plan.seed}."
     ]
     if plan.partners:
+        partners = listed([f"‘{partner}’" for partner in plan.partners])
         sentences.append(
-            f"Further columns were held by {listed(plan.partners)} and linked by keyed pseudonyms; "
+            f"Further columns were held by {partners} and linked by keyed pseudonyms; "
             f"the target weighted their evidence by α = {alpha}."
         )
         sentences.append(

@@ -66,7 +66,7 @@ def selection_frame(findings: Findings) -> pl.DataFrame:
     return pl.DataFrame(
         {
             "clusters": candidate.clusters,
-            "fit": round(candidate.fit, 6),
+            "fit": round(candidate.fit, 6) + 0.0,
             "clarity": round(candidate.clarity, 6),
             "sizes": " ".join(map(str, candidate.sizes)),
             "chosen": candidate.chosen,
@@ -78,7 +78,9 @@ def selection_frame(findings: Findings) -> pl.DataFrame:
 def _without_clear_record(result: Result, clear: NDArray[Any]) -> list[int]:
     """Before refinement, which is when a clear radius needs one."""
     made_clear = result.labels[result.fuzzy[result.tiers[result.fuzzy] == CLEAR]]
-    return [int(k) + 1 for k in np.flatnonzero(clear == np.bincount(made_clear, None, len(clear)))]
+    none = clear == np.bincount(made_clear, minlength=len(clear))
+    # An assignment keeps the earlier job's radii, whatever records it is given.
+    return [int(k) + 1 for k in np.flatnonzero(none & np.equal(result.findings.radii, 0))]
 
 
 def _site(findings: Findings, site: str, table: Table | None) -> dict[str, Any]:
