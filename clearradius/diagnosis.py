@@ -1,16 +1,25 @@
 """Checks that only someone who holds every table can make, to name a failure's cause."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from clearradius_shared.errors import InputError
+from clearradius_shared.errors import InputError, JobError, Reason
+from clearradius_shared.plan import JobRequest
 from clearradius_site.tables import Table
 
 # Respelled IDs beyond this share of a table are a fault in the files, not a coincidence.
 _RESPELLED = 0.05
+
+
+def check_clusterable(request: JobRequest, tables: Mapping[str, Table]) -> None:
+    if not (request.assign or request.link_only):
+        heard = [tables[site] for site in (request.target, *request.weights(request.target))]
+        check_enough_records(heard[0], request.clusters[0])
+        _check_distinct(heard, request.clusters[0])
 
 
 def check_enough_records(target: Table, clusters: int) -> None:
@@ -23,7 +32,7 @@ def check_enough_records(target: Table, clusters: int) -> None:
         )
 
 
-def check_distinct(tables: Sequence[Table], clusters: int) -> None:
+def _check_distinct(tables: Sequence[Table], clusters: int) -> None:
     """`tables` starts with the target's."""
     first = slice(4 * clusters + 100)
     if any(len(np.unique(table.rows(first), axis=0)) >= clusters for table in tables):
@@ -41,6 +50,17 @@ def _kinds(table: Table, target: Table) -> NDArray[np.intp]:
     if table.ids is None or target.ids is None:
         return kinds
     return target.ids.replace_strict(table.ids, pl.Series(kinds), default=-1).to_numpy()
+
+
+@contextmanager
+def naming_respelled_ids(tables: Mapping[str, Table], target: str) -> Iterator[None]:
+    """If a job fails for lack of overlap, show the IDs that were meant to be the same."""
+    try:
+        yield
+    except JobError as error:
+        if error.reason == Reason.NO_OVERLAP:
+            check_spelling(tables, target, {})
+        raise
 
 
 def check_spelling(tables: Mapping[str, Table], target: str, linked: Mapping[str, int]) -> None:

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClusterMixin
 from sklearn.utils.validation import check_is_fitted
 
+from clearradius.fitted import FittedSite
 from clearradius.local_job import prepare, run_locally
 from clearradius.request import assignment_request, build_request
 from clearradius_shared.errors import InputError
@@ -49,6 +50,9 @@ class CollaborativeClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc
     n_clusters_, n_rounds_, converged_
     result_ : everything else, including `unrefined()` and `findings`
     """
+
+    result_: Result
+    _sites: dict[str, FittedSite]
 
     def __init__(
         self,

@@ -43,9 +43,7 @@ def run_locally(
     on_step: Callable[[int], None] = lambda step: None,
 ) -> Finished:
     target = request.target
-    if not (request.assign or request.link_only):
-        heard = [target, *request.weights(target)]
-        diagnosis.check_distinct([tables[site] for site in heard], request.clusters[0])
+    diagnosis.check_clusterable(request, tables)
     machines = run_in_memory(request, members, on_step)
     outcomes = {site: machine.outcome for site, machine in machines.items() if machine.outcome}
     if not outcomes:

@@ -75,12 +75,14 @@ def simulate(
     if assign and out and assign.resolve() == out.resolve():
         raise InputError("--out would overwrite the result that --assign names; choose another.")
 
-    from clearradius.cli.outcome import show
-    from clearradius.fitted import load_sites
     from clearradius.request import assignment_request, build_request
-    from clearradius.simulation import Simulation, name_sites, simulate_in_memory
+    from clearradius.simulation import Simulation, name_sites
 
-    earlier = load_sites(assign) if assign else None
+    earlier = None
+    if assign:
+        from clearradius.fitted import load_sites
+
+        earlier = load_sites(assign)
     sites = name_sites(files, list(earlier or ()))
     if earlier:
         request = assignment_request(next(iter(earlier.values())).model.plan, list(sites))
@@ -107,5 +109,9 @@ def simulate(
 
             finished = simulate_over_http(simulation, keep_state)
         else:
+            from clearradius.simulation_memory import simulate_in_memory
+
             finished = simulate_in_memory(simulation)
+    from clearradius.cli.outcome import show
+
     show(simulation, finished)

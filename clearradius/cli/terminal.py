@@ -35,5 +35,13 @@ def progress() -> Iterator[Progress]:
     from rich.console import Console
     from rich.text import Text
 
-    with Console(stderr=True).status("Starting") as status:
-        yield lambda text: status.update(Text(printable(text)))
+    status = Console(stderr=True).status("")
+
+    def update(text: str) -> None:
+        status.update(Text(printable(text)))
+        status.start()  # not sooner: its thread would keep the caller from forking
+
+    try:
+        yield update
+    finally:
+        status.stop()

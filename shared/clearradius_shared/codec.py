@@ -50,7 +50,7 @@ def pack(note: Note) -> bytes:
     if note.rows is None:
         return frame(_NoteHead(numbers=numbers))
     if note.levels:
-        cells = note.rows.astype(code_type(note.levels), copy=False).ravel()
+        cells: NDArray[Any] = note.rows.astype(code_type(note.levels), copy=False).ravel()
         planes = [np.packbits(cells & (1 << bit)) for bit in range(_bits(note.levels))]
     else:
         planes = [note.rows.astype("<f8", copy=False)]

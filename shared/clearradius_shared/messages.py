@@ -15,6 +15,7 @@ from clearradius_shared.errors import JobError, Reason
 from clearradius_shared.plan import Name, Plan, Record
 
 Bytes = bytes | memoryview
+COORDINATOR = "coordinator"
 Kind = Literal["parts", "done", "failure"]
 
 
@@ -123,7 +124,8 @@ def frame(head: Record, bodies: Sequence[Bytes] = ()) -> bytes:
 
 
 def unframe(data: Bytes, head_type: type[Head]) -> tuple[Head, list[memoryview]]:
-    rest, pieces = memoryview(data), []
+    rest = memoryview(data)
+    pieces: list[memoryview] = []
     try:
         # A message has at most two parts a site; the bound keeps junk cheap to refuse.
         while rest and len(pieces) < 1000:

@@ -11,7 +11,7 @@ from clearradius_site.methods.interface import Matrix
 
 
 def columns(matrix: Matrix) -> Matrix:
-    return np.require(matrix.T, requirements="CW")
+    return np.require(matrix.T, requirements=["C", "W"])
 
 
 def _spare(matrix: Matrix) -> Matrix:

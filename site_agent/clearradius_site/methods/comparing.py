@@ -25,6 +25,12 @@ def adjusted_rand(first: Labels, second: Labels) -> float:
     return 1.0 if most == expected else (pairs(table) - expected) / (most - expected)
 
 
+def accuracy(truth: Labels, labels: Labels) -> float:
+    """The share of records in the right cluster, once clusters are matched to classes."""
+    clusters = int(max(truth.max(), labels.max())) + 1
+    return float((match_labels(truth, np.eye(clusters)[labels], clusters)[truth] == labels).mean())
+
+
 def match_labels(labels: Labels, memberships: Matrix, clusters: int) -> NDArray[np.intp]:
     """For each label, the column of `memberships` that the Hungarian method pairs it with."""
     from scipy.optimize import linear_sum_assignment

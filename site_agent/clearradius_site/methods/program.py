@@ -76,7 +76,8 @@ def _cluster(seat: Seat, sampled: NDArray[np.intp] | None) -> Talk[Verdict]:
     for clusters in counts:
         fits.append((yield from method.search(searched, clusters)))
 
-    fit, selection = fits[0], ()
+    fit = fits[0]
+    selection: tuple[Candidate, ...] = ()
     if len(plan.clusters) > 1:
         selection = choose(searched, fits) if seat.is_target else ()
         chosen = [index for index, candidate in enumerate(selection) if candidate.chosen]

@@ -57,12 +57,12 @@ def conclude(outcome: Outcome, summary: Summary, table: Table) -> tuple[Result, 
         selection=verdict.selection,
         jaccard=jaccard,
         contributions=verdict.contributions,
-        warnings=[
+        warnings=tuple(
             f"'{name}' holds only {count:,} of the target's {len(rows):,} records. If it should "
             "hold more, check that both spell their IDs alike."
             for name, count in linked.items()
             if count < _POOR_OVERLAP * len(rows)
-        ],
+        ),
     )
 
     # From ID order back to the table's order.

@@ -34,7 +34,7 @@ def fit_alone(
     """Prototypes, and how the loop went. A round is one pass, so it uses the last round's radii."""
     prototypes = _best_start(points, clusters, plan, random)
     blocks = _tiled(points)
-    radii = np.zeros(clusters if plan.refine else 0)
+    radii: Matrix = np.zeros(clusters if plan.refine else 0)
     unit = float(prototypes.std(axis=0).max()) or 1.0
     settling = Settling(plan)
     while (stopped := settling.stop(len(settling.movement))) is None:

@@ -1,0 +1,1 @@
+"""The experiments of the clear-radius paper, run again."""
