@@ -3,7 +3,7 @@
 import base64
 import hashlib
 import ipaddress
-from datetime import datetime
+from datetime import datetime, timedelta
 from enum import StrEnum
 from typing import Annotated, Literal, Self
 from urllib.parse import urlsplit
@@ -18,6 +18,8 @@ PROTOCOL_HEADER = "clearradius-protocol"
 # Proxies commonly cut a silent request off after 30 s.
 MAX_WAIT_SECONDS = 25.0
 DEFAULT_TABLE = "main"
+COORDINATOR = "coordinator"
+"""The party named when the coordinator itself fails a job. No member may take this name."""
 
 
 class Role(StrEnum):
@@ -61,6 +63,13 @@ def checked_url(url: str) -> str:
     if parts.scheme == "http" and not is_loopback(parts.hostname or ""):
         raise InputError(f"Plain HTTP is allowed only on loopback, so {url} needs https.")
     return url.rstrip("/")
+
+
+def duration(span: timedelta) -> str:
+    seconds = max(0, int(span.total_seconds()))
+    units = [(seconds // 86400, "d"), (seconds // 3600 % 24, "h"), (seconds // 60 % 60, "min")]
+    words = [f"{count} {unit}" for count, unit in [*units, (seconds % 60, "s")] if count]
+    return " ".join(words[:2]) or "under 1 s"
 
 
 def version_mismatch(coordinator: object, client: object) -> str:
@@ -159,6 +168,14 @@ class SiteProgress(Record):
     bytes_sent: int = 0
 
 
+_STAGES = {
+    "plan": "signing the plan",
+    "key": "sharing the job key",
+    "link": "linking records",
+    "confirm": "confirming the links",
+}
+
+
 class JobStatus(Record):
     """All that the coordinator knows of a job. It holds no result."""
 
@@ -177,6 +194,13 @@ class JobStatus(Record):
     as_of: datetime
     sites: dict[Name, SiteProgress]
     failure: Failure | None = None
+
+    @property
+    def stage(self) -> str:
+        """How far the job has come, in a word or two."""
+        if self.state == State.QUEUED:
+            return "queued"
+        return _STAGES.get(self.phase, f"round {self.round}")
 
 
 class Probe(Record):

@@ -1,0 +1,208 @@
+"""A job's life: queued, running, then finished or failed.
+
+Open jobs are held in memory as well as in the store. One thread makes all calls.
+"""
+
+import logging
+import secrets
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from functools import cached_property
+
+from clearradius_coordinator.envelopes import Envelopes
+from clearradius_coordinator.metrics import Metrics
+from clearradius_coordinator.refusal import DiskFull, Refusal
+from clearradius_coordinator.settings import Settings
+from clearradius_coordinator.store.jobs import Job, Jobs, Slot
+from clearradius_coordinator.store.members import Members
+from clearradius_shared import api
+from clearradius_shared.api import Failure, JobStatus, Member, Role, SiteProgress, State
+from clearradius_shared.errors import Reason
+from clearradius_shared.messages import phase_of, round_of
+from clearradius_shared.plan import JobRequest, Plan
+
+WORK = "work"
+"""The topic announced when a job starts or ends. A job's own topic is its ID."""
+
+log = logging.getLogger(__name__)
+
+
+class Scheduler:
+    def __init__(
+        self,
+        settings: Settings,
+        store: Jobs,
+        members: Members,
+        metrics: Metrics,
+        announce: Callable[[str], None],
+    ) -> None:
+        self.store, self.metrics = store, metrics
+        self._settings, self._members, self._announce = settings, members, announce
+        # Deadlines run on this process's clock, so its downtime never counts against a site.
+        self._step_began: dict[str, float] = {}
+        self._purged = False
+
+    @cached_property
+    def live(self) -> dict[str, Job]:
+        """Open jobs, oldest first, and failed ones that a full disk has kept from the store."""
+        return {job.plan.job: job for job in self.store.open()}
+
+    @cached_property
+    def envelopes(self) -> Envelopes:
+        return Envelopes(self.store)
+
+    def reload(self) -> None:
+        """After a database failure, only the database knows whether the last write was kept."""
+        for cached in ("live", "envelopes"):
+            vars(self).pop(cached, None)
+        self._step_began.clear()
+        self._purged = False
+
+    def submit(self, analyst: Member, request: JobRequest) -> JobStatus:
+        now = time.time()
+        known = {each.name: each.keys for each in self._members.everyone() if not each.revoked}
+        keys = {site: held for site in request.sites if (held := known.get(site))}
+        for site in request.sites:
+            if site not in keys:
+                sites = ", ".join(name for name in known if known[name]) or "none yet"
+                raise Refusal("conflict", f"No site named '{site}' has joined (sites: {sites}).")
+        if request.assign and self.find(analyst, request.assign).state != State.FINISHED:
+            raise Refusal("conflict", "Records can be assigned only to a job that has finished.")
+        if len(self._in(State.QUEUED)) >= self._settings.max_queued_jobs:
+            raise Refusal("rate_limited", "The coordinator's queue is full; submit again later.")
+        fields = {name: getattr(request, name) for name in JobRequest.model_fields}
+        plan = Plan(**fields, job=secrets.token_hex(16), analyst=analyst.name, keys=keys)
+        job = Job(plan, State.QUEUED, 0, now, now, dict.fromkeys(plan.sites, SiteProgress()))
+        self.store.add(job)
+        self.live[plan.job] = job
+        log.info("job submitted", extra={"job": plan.job, "analyst": analyst.name})
+        self._catch_up()
+        return self.status(self.live[plan.job])
+
+    def find(self, member: Member, job_id: str) -> Job:
+        """Other members' jobs look like jobs that do not exist."""
+        job = self.live.get(job_id) or self.store.get(job_id)
+        if job and (
+            member.role == Role.OPERATOR
+            or member.name == job.plan.analyst
+            or member.name in job.plan.tables
+        ):
+            return job
+        raise Refusal("not_found", "You have no job with that ID.")
+
+    def newest(self, member: Member, limit: int, prefix: str = "") -> list[JobStatus]:
+        party = None if member.role == Role.OPERATOR else member.name
+        found = self.store.newest(party, prefix, limit)
+        return [self.status(self.live.get(job.plan.job, job)) for job in found]
+
+    def work(self, site: Member) -> api.Work:
+        running = [job for job in self._in(State.RUNNING) if site.name in job.plan.tables]
+        return api.Work(
+            tag=api.hash_secret(" ".join(job.plan.job for job in running))[:16],
+            jobs=tuple(api.ActiveJob(plan=job.plan, step=job.step) for job in running),
+        )
+
+    def status(self, job: Job) -> JobStatus:
+        plan = job.plan
+        return JobStatus(
+            plan=plan,
+            state=job.state,
+            step=job.step,
+            phase=phase_of(job.step),
+            round=round_of(job.step),
+            awaiting=self._awaited(job),
+            ahead=list(self.live).index(plan.job) if job.state == State.QUEUED else 0,
+            submitted_at=job.submitted_at,
+            since=job.since,
+            as_of=time.time(),
+            sites=job.sites,
+            failure=job.failure,
+        )
+
+    def cancel(self, member: Member, job_id: str) -> JobStatus:
+        job = self.find(member, job_id)
+        if job.state.ended:
+            raise ended(job)
+        return self.status(self.fail(job, member.name, Reason.CANCELLED))
+
+    def advance(self, job: Job) -> None:
+        """Take up a new step or state, and wake those who wait for it."""
+        job_id = job.plan.job
+        self.live[job_id] = job
+        if job.state.ended:
+            self._close(job)
+        else:
+            self._step_began[job_id] = time.monotonic()
+            self.envelopes.forget(job_id, before=job.step - 1)
+            self._announce(job_id)
+
+    def fail(self, job: Job, party: str, reason: Reason) -> Job:
+        failure = Failure(party=party, reason=reason)
+        job = replace(job, state=State.FAILED, since=time.time(), failure=failure)
+        self.advance(job)
+        return job
+
+    def tend(self) -> None:
+        """Fail the jobs of revoked members and silent sites, and finish what was put off."""
+        revoked = self._members.revocations()
+        # Newest first, so that no doomed job is started in place of another.
+        for job_id in reversed(list(self.live)):
+            job = self.live.get(job_id)
+            if job is None or job.state.ended:
+                continue
+            parties = (*job.plan.sites, job.plan.analyst)
+            if gone := [name for name in parties if revoked.get(name, 0) >= job.submitted_at]:
+                self.fail(job, gone[0], Reason.REVOKED)
+            elif late := [site for site in self._awaited(job) if self._overdue(job, site)]:
+                self.fail(job, late[0], Reason.DEADLINE)
+        self._catch_up()
+
+    def _in(self, *states: State) -> list[Job]:
+        return [job for job in self.live.values() if job.state in states]
+
+    def _awaited(self, job: Job) -> tuple[str, ...]:
+        if job.state != State.RUNNING:
+            return ()
+        posted = self.envelopes.posted(job.plan.job, job.step, job.plan.sites)
+        return tuple(site for site in job.plan.sites if site not in posted)
+
+    def _overdue(self, job: Job, site: str) -> bool:
+        now = time.monotonic()
+        began = self._step_began.setdefault(job.plan.job, now)
+        upload = self.envelopes.uploads.get(Slot(job.plan.job, job.step, site))
+        return now - max(began, upload.touched if upload else 0) > self._settings.deadline_seconds
+
+    def _close(self, job: Job) -> None:
+        job_id, failure = job.plan.job, job.failure
+        self.envelopes.forget(job_id)
+        self._step_began.pop(job_id, None)
+        self.metrics.ended.labels(failure.reason.value if failure else "finished").inc()
+        log.info(f"job {job.state}", extra={"job": job_id, "step": job.step, **dict(failure or ())})
+        self._announce(job_id)
+        self._announce(WORK)
+        self._catch_up()
+
+    def _catch_up(self) -> None:
+        """Erase ended jobs' data and start queued jobs. With a full disk, `tend` tries again."""
+        with suppress(DiskFull):
+            for job in self._in(State.FINISHED, State.FAILED):
+                self.store.save(job)
+                del self.live[job.plan.job]
+                self._purged = False
+            self._purged = self._purged or self.store.purge()
+            room = self._settings.max_running_jobs - len(self._in(State.RUNNING))
+            for queued in self._in(State.QUEUED)[: max(0, room)]:
+                job = replace(queued, state=State.RUNNING, since=time.time())
+                self.store.save(job)
+                self.advance(job)
+                log.info("job started", extra={"job": job.plan.job})
+                self._announce(WORK)
+        for state in (State.QUEUED, State.RUNNING):
+            self.metrics.jobs.labels(state.value).set(len(self._in(state)))
+
+
+def ended(job: Job) -> Refusal:
+    outcome = f"failed: {job.failure.explain()}" if job.failure else "has already finished."
+    return Refusal("ended", f"The job {outcome}", job.failure)

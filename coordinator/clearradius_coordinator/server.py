@@ -1,0 +1,106 @@
+"""Runs the coordinator under uvicorn."""
+
+import logging
+import socket
+import sqlite3
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+import uvicorn
+
+from clearradius_coordinator.hub import Hub
+from clearradius_coordinator.settings import Settings
+from clearradius_coordinator.store.database import Database
+from clearradius_coordinator.web.app import create_app
+from clearradius_shared.api import is_loopback
+from clearradius_shared.errors import ClearRadiusError, InputError
+
+log = logging.getLogger(__name__)
+
+
+def serve(
+    state: Path, sock: socket.socket | None = None, on_ready: Callable[[int], object] | None = None
+) -> None:
+    """Serve until SIGTERM or SIGINT. `on_ready` gets the port once connections are accepted."""
+    with open_server(state, sock) as server:
+        if on_ready:
+            on_ready(server.port)
+        server.run()
+
+
+class Server(uvicorn.Server):
+    """`run` blocks until a signal arrives or another thread sets `should_exit`."""
+
+    def __init__(self, config: uvicorn.Config, hub: Hub, sock: socket.socket) -> None:
+        super().__init__(config)
+        self.hub, self._socket = hub, sock
+        self.port: int = sock.getsockname()[1]
+
+    async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+        await super().startup([self._socket])
+        log.info("serving", extra={"url": self.hub.settings.url, "port": self.port})
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        self.hub.close()
+        await super().shutdown(sockets)
+        log.info("stopped")
+
+
+@contextmanager
+def open_server(state: Path, sock: socket.socket | None = None) -> Iterator[Server]:
+    """A listening server. It takes over `sock`, a bound socket, in place of the settings' port."""
+    settings = Settings.load(state)
+    tls = settings.tls_files(state)
+    with (
+        _sole_use(state),
+        closing(Database(state, settings.database)) as database,
+        sock or _bind(settings) as listener,
+    ):
+        if not tls and not is_loopback(listener.getsockname()[0]):
+            raise InputError("Plain HTTP is allowed only on loopback.")
+        # Accepted sockets inherit this. Without it each reply waits 40 ms for an acknowledgement.
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        listener.listen()
+        hub = Hub(settings, database)
+        config = uvicorn.Config(
+            create_app(hub),
+            loop="asyncio",
+            http="httptools",
+            ws="none",
+            lifespan="on",
+            log_config=None,
+            access_log=False,
+            server_header=False,
+            proxy_headers=settings.behind_proxy,
+            # Longer than clients keep an idle connection, so that they are the ones to close it.
+            timeout_keep_alive=75,
+            timeout_graceful_shutdown=3,
+            ssl_certfile=tls and tls[0],
+            ssl_keyfile=tls and tls[1],
+        )
+        yield Server(config, hub, listener)
+
+
+def _bind(settings: Settings) -> socket.socket:
+    family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
+    try:
+        return socket.create_server(
+            (settings.host, settings.port), family=family, dualstack_ipv6=settings.host == "::"
+        )
+    except OSError as error:
+        cause = (error.strerror or str(error)).partition(" (while")[0]
+        raise ClearRadiusError(
+            f"Cannot listen on {settings.host} port {settings.port}: {cause}."
+        ) from None
+
+
+@contextmanager
+def _sole_use(state: Path) -> Iterator[None]:
+    """SQLite's file lock works on every system and dies with the process."""
+    with closing(sqlite3.connect(state / "serve.lock", timeout=1)) as lock:
+        try:
+            lock.executescript("PRAGMA journal_mode = OFF; BEGIN EXCLUSIVE")
+        except sqlite3.OperationalError:
+            raise ClearRadiusError(f"Another coordinator is already serving {state}.") from None
+        yield

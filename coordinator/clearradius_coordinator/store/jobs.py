@@ -1,0 +1,153 @@
+"""Jobs and the chunks that they relay."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import sqlalchemy as sa
+from pydantic import TypeAdapter
+
+from clearradius_coordinator.refusal import DiskFull
+from clearradius_coordinator.store.database import Database
+from clearradius_coordinator.store.schema import chunks, jobs, parties
+from clearradius_shared.api import Failure, SiteProgress, State
+from clearradius_shared.messages import Kind
+from clearradius_shared.plan import Plan
+
+_SITES = TypeAdapter(dict[str, SiteProgress])
+_OPEN = jobs.c.state.in_([State.QUEUED.value, State.RUNNING.value])
+_CHUNK_KEY = chunks.primary_key.columns
+
+# Built once, because building a statement takes longer than running it.
+_THIS_CHUNK = [column == sa.bindparam(column.name) for column in _CHUNK_KEY]
+_READ_CHUNK = sa.select(chunks.c.data).where(*_THIS_CHUNK)
+_ADD_CHUNK = chunks.insert()
+_SAVE_JOB = jobs.update().where(jobs.c.job == sa.bindparam("id"))
+_DROP_STEPS = chunks.delete().where(
+    chunks.c.job == sa.bindparam("id"), chunks.c.step < sa.bindparam("before")
+)
+
+
+@dataclass(frozen=True)
+class Job:
+    plan: Plan
+    state: State
+    step: int
+    submitted_at: float
+    since: float
+    sites: dict[str, SiteProgress]
+    """As of the last settled step."""
+    failure: Failure | None = None
+
+
+class Slot(NamedTuple):
+    """The place of one envelope."""
+
+    job: str
+    step: int
+    site: str
+
+
+@dataclass(frozen=True)
+class Chunk:
+    slot: Slot
+    start: int
+    size: int
+    """Of the whole envelope."""
+    data: bytes
+
+
+def _job(row: sa.Row[Any]) -> Job:
+    failure = Failure.model_validate_json(row.failure) if row.failure else None
+    plan, sites = Plan.model_validate_json(row.plan), _SITES.validate_json(row.sites)
+    return Job(plan, State(row.state), row.step, row.submitted_at, row.since, sites, failure)
+
+
+def _changing(job: Job) -> dict[str, object]:
+    return {
+        "state": job.state.value,
+        "step": job.step,
+        "since": job.since,
+        "sites": _SITES.dump_json(job.sites).decode(),
+        "failure": job.failure.model_dump_json() if job.failure else None,
+    }
+
+
+class Jobs:
+    def __init__(self, database: Database) -> None:
+        self._transaction = database.transaction
+        self._scrub = database.scrub
+
+    def add(self, job: Job) -> None:
+        plan = job.plan
+        fixed = {"job": plan.job, "plan": plan.model_dump_json(), "submitted_at": job.submitted_at}
+        names = [{"job": plan.job, "name": name} for name in (plan.analyst, *plan.sites)]
+        with self._transaction() as connection:
+            connection.execute(jobs.insert(), fixed | _changing(job))
+            connection.execute(parties.insert(), names)
+
+    def save(self, job: Job) -> None:
+        with self._transaction() as connection:
+            connection.execute(_SAVE_JOB, {"id": job.plan.job, **_changing(job)})
+
+    def get(self, job: str) -> Job | None:
+        return next(iter(self._select(jobs.select().where(jobs.c.job == job))), None)
+
+    def open(self) -> list[Job]:
+        """Running and queued jobs, oldest first."""
+        return self._select(jobs.select().where(_OPEN).order_by(jobs.c.number))
+
+    def newest(self, party: str | None, prefix: str, limit: int) -> list[Job]:
+        query = jobs.select().where(jobs.c.job.startswith(prefix, autoescape=True))
+        if party is not None:
+            theirs = sa.select(parties.c.job).where(parties.c.name == party)
+            query = query.where(jobs.c.job.in_(theirs))
+        return self._select(query.order_by(jobs.c.number.desc()).limit(limit))
+
+    def add_chunk(self, chunk: Chunk, kind: Kind | None, settled: Job | None = None) -> None:
+        """With the chunk that settles a step, the job moves on and the step before is dropped."""
+        row = {"start": chunk.start, "size": chunk.size, "kind": kind, "data": chunk.data}
+        with self._transaction() as connection:
+            if settled:
+                connection.execute(_SAVE_JOB, {"id": chunk.slot.job, **_changing(settled)})
+                connection.execute(_DROP_STEPS, {"id": chunk.slot.job, "before": chunk.slot.step})
+            connection.execute(_ADD_CHUNK, chunk.slot._asdict() | row)
+
+    def read_chunk(self, slot: Slot, start: int) -> bytes:
+        with self._transaction() as connection:
+            found = connection.execute(_READ_CHUNK, {**slot._asdict(), "start": start})
+            return bytes(found.scalar_one())
+
+    def last_chunks(self) -> dict[Slot, tuple[int, int, Kind | None]]:
+        """For every upload: its size, where its last stored chunk starts, and its kind."""
+        query = sa.select(*_CHUNK_KEY, chunks.c.size, chunks.c.kind).order_by(chunks.c.start)
+        with self._transaction() as connection:
+            rows = connection.execute(query)
+            return {
+                Slot(row.job, row.step, row.site): (row.size, row.start, row.kind) for row in rows
+            }
+
+    def purge(self) -> bool:
+        """Erase the relayed data of every ended job. False if that has to be tried again."""
+        ended = chunks.c.job.not_in(sa.select(jobs.c.job).where(_OPEN))
+        with suppress(DiskFull):
+            try:
+                with self._transaction() as connection:
+                    connection.execute(chunks.delete().where(ended))
+            except DiskFull:
+                self._purge_by_chunk(ended)
+            return self._scrub()
+        return False
+
+    def _purge_by_chunk(self, ended: sa.ColumnElement[bool]) -> None:
+        """Overwriting data takes as much room in the log as the data, which a full disk lacks."""
+        with self._transaction() as connection:
+            keys = connection.execute(sa.select(*_CHUNK_KEY).where(ended)).mappings().all()
+        for key in keys:
+            self._scrub()
+            with self._transaction() as connection:
+                connection.execute(chunks.delete().where(*_THIS_CHUNK), dict(key))
+
+    def _select(self, query: sa.Select[Any]) -> list[Job]:
+        with self._transaction() as connection:
+            return [_job(row) for row in connection.execute(query)]

@@ -1,0 +1,68 @@
+"""The tables. A change here needs a migration and a new REVISION."""
+
+import sqlalchemy as sa
+
+REVISION = "0001"
+
+metadata = sa.MetaData()
+
+# Times are seconds since 1970.
+members = sa.Table(
+    "members",
+    metadata,
+    sa.Column("name", sa.Text, primary_key=True),
+    sa.Column("role", sa.Text, nullable=False),
+    # NULL while the member is revoked.
+    sa.Column("token_hash", sa.Text, unique=True),
+    sa.Column("public_keys", sa.Text),
+    sa.Column("last_seen", sa.Double),
+    # Kept when the name is enrolled again, so that jobs planned for the old keys still fail.
+    sa.Column("revoked_at", sa.Double),
+)
+
+invites = sa.Table(
+    "invites",
+    metadata,
+    sa.Column("name", sa.Text, primary_key=True),
+    sa.Column("role", sa.Text, nullable=False),
+    sa.Column("code_hash", sa.Text, nullable=False, unique=True),
+    sa.Column("expires_at", sa.Double, nullable=False),
+    sa.Column("spent", sa.Boolean, nullable=False),
+)
+
+jobs = sa.Table(
+    "jobs",
+    metadata,
+    sa.Column("number", sa.Integer, primary_key=True),
+    sa.Column("job", sa.Text, nullable=False, unique=True),
+    # Text, not JSON: sites sign these very bytes, and a JSON type may reorder keys.
+    sa.Column("plan", sa.Text, nullable=False),
+    sa.Column("state", sa.Text, nullable=False, index=True),
+    sa.Column("step", sa.Integer, nullable=False),
+    sa.Column("submitted_at", sa.Double, nullable=False),
+    sa.Column("since", sa.Double, nullable=False),
+    sa.Column("sites", sa.Text, nullable=False),
+    sa.Column("failure", sa.Text),
+)
+
+# Who may see a job: its analyst and its sites.
+parties = sa.Table(
+    "parties",
+    metadata,
+    sa.Column("name", sa.Text, primary_key=True),
+    sa.Column("job", sa.Text, primary_key=True),
+)
+
+# The relayed data, as it was uploaded.
+chunks = sa.Table(
+    "chunks",
+    metadata,
+    sa.Column("job", sa.Text, primary_key=True),
+    sa.Column("step", sa.Integer, primary_key=True),
+    sa.Column("site", sa.Text, primary_key=True),
+    sa.Column("start", sa.BigInteger, primary_key=True),
+    sa.Column("size", sa.BigInteger, nullable=False),
+    # Set on the chunk that completes an admitted envelope.
+    sa.Column("kind", sa.Text),
+    sa.Column("data", sa.LargeBinary, nullable=False),
+)

@@ -1,0 +1,77 @@
+"""Who is calling, whether they may, and how often."""
+
+import time
+from typing import Annotated
+
+from fastapi import Depends, Request
+from fastapi.security import HTTPBearer
+
+from clearradius_coordinator.hub import Hub
+from clearradius_coordinator.refusal import Refusal
+from clearradius_shared.api import Member, Role
+
+STRANGER_REQUESTS_PER_SECOND = 20
+BURST_SECONDS = 10
+
+
+class RateLimit:
+    """A token bucket per caller."""
+
+    MAX_CALLERS = 10_000
+
+    def __init__(self, per_second: float) -> None:
+        self._cost = 1 / per_second
+        self._paid_until: dict[str, float] = {}
+
+    def spend(self, caller: str) -> None:
+        now = time.monotonic()
+        until = max(now, self._paid_until.get(caller, now)) + self._cost
+        if until - now > BURST_SECONDS:
+            raise Refusal("rate_limited", "Too many requests; try again in a moment.")
+        if len(self._paid_until) >= self.MAX_CALLERS:
+            self._paid_until.clear()
+        self._paid_until[caller] = until
+
+
+def hub_of(request: Request) -> Hub:
+    hub: Hub = request.app.state.hub
+    return hub
+
+
+def count_stranger(request: Request) -> None:
+    """Members are counted by name, so strangers behind the same proxy cannot crowd them out."""
+    request.app.state.stranger_rate.spend(request.client.host if request.client else "")
+
+
+async def identify(request: Request, token: str | None, *roles: Role) -> Member:
+    hub = hub_of(request)
+    member = await hub.run(hub.authenticate, token) if token else None
+    if member is None:
+        count_stranger(request)
+        raise Refusal(
+            "unauthorized", "The coordinator does not know this credential, or revoked it."
+        )
+    request.scope["member"] = member.name
+    request.app.state.member_rate.spend(member.name)
+    if member.role not in roles:
+        raise Refusal(
+            "forbidden", f"Only {' and '.join(f'{role}s' for role in roles)} may do this."
+        )
+    return member
+
+
+class _Bearer(HTTPBearer):
+    def __init__(self, *roles: Role) -> None:
+        super().__init__(scheme_name="token", auto_error=False)
+        self._roles = roles
+
+    async def __call__(self, request: Request) -> Member:  # type: ignore[override]
+        given = await super().__call__(request)
+        return await identify(request, given.credentials if given else None, *self._roles)
+
+
+Anyone = Annotated[Member, Depends(_Bearer(*Role))]
+Site = Annotated[Member, Depends(_Bearer(Role.SITE))]
+Analyst = Annotated[Member, Depends(_Bearer(Role.ANALYST))]
+Operator = Annotated[Member, Depends(_Bearer(Role.OPERATOR))]
+AnalystOrOperator = Annotated[Member, Depends(_Bearer(Role.ANALYST, Role.OPERATOR))]

@@ -1,0 +1,122 @@
+"""What every request passes: version and size checks on the way in, headers and counts out."""
+
+import logging
+import time
+
+from fastapi.exceptions import RequestValidationError
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import Response
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from clearradius_coordinator.metrics import Metrics
+from clearradius_coordinator.refusal import HTTP_STATUS, Refusal
+from clearradius_shared.api import PROTOCOL_HEADER, Problem, ProblemCode, version_mismatch
+from clearradius_shared.limits import CHUNK_BYTES, PROTOCOL_VERSION
+
+_POLICY = (
+    "default-src 'none'; style-src 'self'; img-src data:; form-action 'self'; "
+    "base-uri 'none'; frame-ancestors 'none'"
+)
+_HEADERS = [
+    (PROTOCOL_HEADER.encode(), str(PROTOCOL_VERSION).encode()),
+    (b"cache-control", b"no-store"),
+    (b"content-security-policy", _POLICY.encode()),
+    (b"x-content-type-options", b"nosniff"),
+]
+_EXTRA_HEADERS = {
+    401: {"www-authenticate": "Bearer"},
+    # The rest of the body is never read.
+    413: {"connection": "close"},
+    429: {"retry-after": "1"},
+}
+_TOO_LARGE = f"A request's body may hold at most {CHUNK_BYTES:,} bytes."
+
+log = logging.getLogger(__name__)
+
+
+class Gate:
+    def __init__(self, app: ASGIApp, metrics: Metrics) -> None:
+        self._app, self._metrics = app, metrics
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            await self._app(scope, receive, send)
+            return
+        began, received, status = time.perf_counter(), 0, 0
+
+        async def receive_bounded() -> Message:
+            nonlocal received
+            message = await receive()
+            received += len(message.get("body", b""))
+            if received > CHUNK_BYTES:
+                raise HTTPException(413, _TOO_LARGE)
+            return message
+
+        async def send_stamped(message: Message) -> None:
+            nonlocal status
+            if message["type"] == "http.response.start":
+                status = message["status"]
+                message["headers"] = [*message["headers"], *_HEADERS]
+            await send(message)
+
+        request = Request(scope)
+        try:
+            _check_headers(request)
+            await self._app(scope, receive_bounded, send_stamped)
+        except ClientDisconnect:
+            return
+        except Exception as error:
+            reply = await explain(request, error)
+            if not status:
+                await reply(scope, receive, send_stamped)
+        route = getattr(scope.get("route"), "name", "unknown")
+        self._metrics.requests.labels(route, status).inc()
+        level = logging.DEBUG if status < 400 or status == 410 else logging.WARNING
+        if log.isEnabledFor(level):
+            facts = {
+                "route": route,
+                "status": status,
+                "member": scope.get("member"),
+                "client": request.client and request.client.host,
+                "ms": round(1000 * (time.perf_counter() - began), 1),
+            }
+            log.log(level, "request", extra=facts)
+
+
+def _check_headers(request: Request) -> None:
+    version = request.headers.get(PROTOCOL_HEADER, str(PROTOCOL_VERSION))
+    if version != str(PROTOCOL_VERSION):
+        theirs = version[:9] if version.isdecimal() else "unknown"
+        raise Refusal("protocol", version_mismatch(PROTOCOL_VERSION, theirs))
+    if int(request.headers.get("content-length", 0)) > CHUNK_BYTES:
+        raise Refusal("too_large", _TOO_LARGE)
+
+
+async def explain(_: Request, error: Exception) -> Response:
+    """Any error as a `Problem`."""
+    if isinstance(error, HTTPException):
+        codes: dict[int, ProblemCode] = {404: "not_found", 413: "too_large"}
+        problem = Problem(code=codes.get(error.status_code, "invalid"), message=error.detail)
+        return _reply(problem, error.status_code, **(error.headers or {}))
+    if isinstance(error, Refusal):
+        problem = error.problem
+    elif isinstance(error, RequestValidationError):
+        problem = Problem(code="invalid", message=_first_fault(error))
+    else:
+        log.error("unexpected error", exc_info=error)
+        problem = Problem(code="internal", message="The coordinator met an unexpected error.")
+    return _reply(problem, HTTP_STATUS[problem.code])
+
+
+def _reply(problem: Problem, status: int, **headers: str) -> Response:
+    headers |= _EXTRA_HEADERS.get(status, {})
+    return Response(problem.model_dump_json(), status, headers, "application/json")
+
+
+def _first_fault(error: RequestValidationError) -> str:
+    """Names the field but nothing that was sent, not even an unknown field's name."""
+    fault = error.errors()[0]
+    depth = 1 if fault["type"] in ("extra_forbidden", "json_invalid") else 2
+    where = " ".join(map(str, fault["loc"][:depth]))
+    return f"Invalid {where}: {fault['msg'].removeprefix('Value error, ')}."

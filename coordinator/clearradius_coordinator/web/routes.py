@@ -1,0 +1,120 @@
+"""The routes for membership, jobs and monitoring. Docstrings appear on the API page."""
+
+import logging
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Request, Response
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+
+from clearradius_coordinator.hub import is_online
+from clearradius_coordinator.scheduler import WORK
+from clearradius_coordinator.web import access
+from clearradius_coordinator.web.access import hub_of
+from clearradius_coordinator.web.parameters import BYTES_BODY, JobPath, Wait
+from clearradius_shared import api
+from clearradius_shared.plan import JobRequest
+
+router = APIRouter()
+log = logging.getLogger(__name__)
+
+
+@router.post("/v1/enrol")
+async def enrol(request: Request, enrolment: api.Enrolment) -> api.Member:
+    """Spend an invite. The same enrolment may be repeated if its reply was lost."""
+    access.count_stranger(request)
+    hub = hub_of(request)
+    member = await hub.run(hub.members.enrol, enrolment)
+    log.info("member joined", extra={"member": member.name, "role": member.role})
+    return member
+
+
+@router.get("/v1/me")
+async def identity(member: access.Anyone) -> api.Member:
+    """Whom the token belongs to."""
+    return member
+
+
+@router.put("/v1/me/token", status_code=204)
+async def rotate(request: Request, member: access.Anyone, rotation: api.Rotation) -> None:
+    """Replace the caller's token. The old one stops working at once."""
+    hub = hub_of(request)
+    await hub.run(hub.members.rotate, member.name, rotation.token_hash)
+    log.info("token rotated", extra={"member": member.name})
+
+
+@router.put("/v1/probe", openapi_extra=BYTES_BODY)
+async def probe(request: Request, _: access.Anyone) -> api.Probe:
+    """Count and discard a body, to test that proxies let a whole chunk through."""
+    return api.Probe(received=sum([len(piece) async for piece in request.stream()]))
+
+
+@router.get("/v1/sites")
+async def list_sites(request: Request, _: access.AnalystOrOperator) -> list[api.Member]:
+    """The sites, and when each was last seen. For analysts and operators."""
+    hub = hub_of(request)
+    return await hub.run(hub.sites)
+
+
+@router.post("/v1/jobs", status_code=201)
+async def submit(request: Request, analyst: access.Analyst, job: JobRequest) -> api.JobStatus:
+    """Queue a job. For analysts."""
+    hub = hub_of(request)
+    return await hub.run(hub.scheduler.submit, analyst, job)
+
+
+@router.get("/v1/jobs")
+async def list_jobs(
+    request: Request,
+    member: access.Anyone,
+    limit: Annotated[int, Query(ge=1, le=1000)] = 50,
+    prefix: Annotated[str, Query(pattern=r"^[0-9a-f]{0,32}$", description="Of the job ID.")] = "",
+) -> list[api.JobStatus]:
+    """The newest jobs that the caller submitted or takes part in; for an operator, all."""
+    hub = hub_of(request)
+    return await hub.run(hub.scheduler.newest, member, limit, prefix)
+
+
+@router.get("/v1/jobs/{job}")
+async def job_status(
+    request: Request, member: access.Anyone, job: JobPath, wait: Wait = 0
+) -> api.JobStatus:
+    """A job's status, once it has ended or the wait is over."""
+    hub = hub_of(request)
+
+    def current() -> api.JobStatus:
+        return hub.scheduler.status(hub.scheduler.find(member, job))
+
+    def if_ended() -> api.JobStatus | None:
+        return current() if hub.scheduler.find(member, job).state.ended else None
+
+    return await hub.poll(WORK, if_ended, wait) or await hub.run(current)
+
+
+@router.post("/v1/jobs/{job}/cancel")
+async def cancel(request: Request, member: access.AnalystOrOperator, job: JobPath) -> api.JobStatus:
+    """End a queued or running job. For its analyst and operators."""
+    hub = hub_of(request)
+    return await hub.run(hub.scheduler.cancel, member, job)
+
+
+@router.get("/health/live")
+async def live() -> dict[str, str]:
+    """The process answers."""
+    return {"status": "live"}
+
+
+@router.get("/health/ready")
+async def ready(request: Request) -> dict[str, str]:
+    """The process and its database answer."""
+    access.count_stranger(request)
+    hub = hub_of(request)
+    await hub.run(hub.members.revocations)
+    return {"status": "ready"}
+
+
+@router.get("/metrics", response_class=Response, responses={200: {"content": {"text/plain": {}}}})
+async def metrics(request: Request, _: access.Operator) -> Response:
+    """Prometheus metrics. For operators."""
+    hub = hub_of(request)
+    hub.metrics.online.set(sum(map(is_online, await hub.run(hub.sites))))
+    return Response(generate_latest(hub.metrics.registry), media_type=CONTENT_TYPE_LATEST)
