@@ -1,15 +1,14 @@
 """From a file, a SQL query, a DataFrame or an array to a numeric `Table`."""
 
+from .data import table_from_data
+from .description import description_path, table_name
+from .draft import draft_description
 from .encoding import ColumnsChanged, Encoding, Feature
+from .id_lists import read_ids
+from .ids import normalise_id
 from .notes import ColumnNote
-from .reading import (
-    description_path,
-    draft_description,
-    normalise_id,
-    read_ids,
-    read_table,
-    table_from_data,
-)
+from .reading import read_table
+from .sources import source_files
 from .table import Table
 
 __all__ = [
@@ -23,5 +22,7 @@ __all__ = [
     "normalise_id",
     "read_ids",
     "read_table",
+    "source_files",
     "table_from_data",
+    "table_name",
 ]

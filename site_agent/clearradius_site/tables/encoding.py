@@ -32,7 +32,7 @@ class Feature(NamedTuple):
     unit: float  # a power of two; 1 unless the scale would not survive float32
     least: float  # the range of the values that were accepted
     most: float
-    reach: float | None  # further than this from the offset, any value is wild
+    reach: float  # further than this from the offset, any value is wild
     level: str | None = None
 
 
@@ -42,6 +42,7 @@ class Encoding:
     # How the first file was spelled: a few later records may be too few to show it.
     decimal: str | None = None
     date_order: str | None = None
+    columns: tuple[str, ...] = ()  # of an array or DataFrame, to match a later array by position
 
     @cached_property
     def offsets(self) -> NDArray[np.float64]:
@@ -57,6 +58,7 @@ class Encoding:
                 "version": VERSION,
                 "decimal": self.decimal,
                 "date_order": self.date_order,
+                "columns": self.columns,
                 "features": self.features,
             }
         )
@@ -67,7 +69,7 @@ class Encoding:
             stored = json.loads(text)
             if stored["version"] == VERSION:
                 features = tuple(Feature(*fields) for fields in stored["features"])
-                return cls(features, stored["decimal"], stored["date_order"])
+                return cls(features, stored["decimal"], stored["date_order"], (*stored["columns"],))
         except (ValueError, KeyError, TypeError) as error:
             raise InputError("The stored column encoding is damaged.") from error
         raise InputError(

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -52,6 +52,19 @@ class Table:
             return self.values[selection]
         return self.values.take(selection, axis=0)  # several times faster than indexing
 
+    def without(self, rows: NDArray[Any]) -> "Table":
+        """The same table and encoding, less the records at these positions."""
+        kept = np.ones(len(self.values), bool)
+        kept[rows] = False
+        return replace(
+            self,
+            ids=None if self.ids is None else self.ids.filter(kept),
+            values=self.values[kept],
+            present=self.present[kept],
+            wild=self.wild[kept],
+            described=self.described.filter(kept) if self.described.width else self.described,
+        )
+
     @cached_property
     def digest(self) -> str:
         """SHA-256 of the IDs, features and values, whatever the row order or file format."""
@@ -64,7 +77,8 @@ class Table:
         step = max(1, 2**20 // self.values.shape[1])
         for start in range(0, len(order), step):
             chosen = order[start : start + step]
-            digest.update(self._select(chosen).data)
+            # At one precision, because the stored one depends on the table's size.
+            digest.update(self._select(chosen).astype(np.float32, copy=False).data)
             if self.ids is not None:
                 digest.update(self.ids.gather(chosen).str.join("\0").item().encode())
         return digest.hexdigest()

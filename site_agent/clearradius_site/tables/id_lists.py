@@ -1,0 +1,66 @@
+"""Files that hold only IDs: eligible lists and crosswalks."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from clearradius_shared.errors import InputError
+
+from .grid import Grid
+from .ids import Rows, check_spelling, find_id_column, normalise_ids
+from .names import is_id_name, listing
+from .sources import describe, open_grid
+
+
+def read_ids(path: Path) -> pl.Series:
+    """The distinct IDs in a file with one a line, or in the ID column of a table."""
+    description = describe(path)
+    with open_grid(path, description, is_list=True) as grid:
+        is_table = len(grid.names) > 1
+        (rows,) = _read_columns(grid, [find_id_column(grid, description.id) if is_table else 0])
+    ids = rows.ids.filter((rows.ids != "") & ~rows.ids.str.starts_with("# "))
+    if not is_table and len(ids) and is_id_name(ids[0]) and not any(map(str.isdigit, ids[0])):
+        ids = ids[1:]
+    return ids.unique(maintain_order=True)
+
+
+def cross(rows: Rows, kept: NDArray[np.bool_], folder: Path, crosswalk: dict[str, Any]) -> None:
+    """Replace local numbers by shared IDs, in place."""
+    path = folder / crosswalk["file"]
+    with open_grid(path, replace(describe(path), id=crosswalk["local"])) as grid:
+        positions = [grid.names.find(crosswalk[key]) for key in ("local", "shared")]
+        if None in positions:
+            missing = crosswalk["local" if positions[0] is None else "shared"]
+            raise InputError(f"{path.name} has no column {missing!r}, only {listing(grid.names)}.")
+        local, shared = _read_columns(grid, [at for at in positions if at is not None])
+    pairs = pl.DataFrame({"local": local.ids, "shared": shared.ids})
+    listed = pairs.select(
+        pl.all_horizontal(pl.all() != "") & pl.struct(pl.all()).is_first_distinct()
+    ).to_series()
+    local.hashes(listed.to_numpy())
+    pairs = pairs.filter(listed)
+    ids = rows.ids.replace_strict(pairs["local"], pairs["shared"], default="")
+    unlisted = np.flatnonzero(kept & (ids == "").to_numpy())
+    if len(unlisted) and not crosswalk.get("skip_unlisted"):
+        raise InputError(
+            f"{path.name} has no shared ID for {listing(rows.ids.gather(unlisted).to_list())} "
+            f"({rows.source}, {rows.where(unlisted)}): add them, or set skip_unlisted = true."
+        )
+    kept[unlisted] = False
+    rows.ids = ids
+
+
+def _read_columns(grid: Grid, positions: list[int]) -> list[Rows]:
+    lines, parts = [np.empty(0, int)], [[pl.Series("id", [], pl.String)] for _ in positions]
+    for block in grid.blocks(range(len(grid.names))):
+        lines.append(block.lines)
+        for part, position in zip(parts, positions, strict=True):
+            part.append(normalise_ids(block.text(position)))
+    columns = [Rows(grid.source, grid.place, pl.concat(p), np.concatenate(lines)) for p in parts]
+    for rows in columns:
+        check_spelling(grid, rows)
+    return columns

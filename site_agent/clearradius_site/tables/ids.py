@@ -1,0 +1,135 @@
+"""Record IDs: which column holds them, how they are spelled, and which rows are records."""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from clearradius_shared.errors import InputError
+
+from .grid import Grid, is_number
+from .names import is_id_name, is_unnamed, listing
+
+_TOTAL = re.compile(
+    r"(grand )?totals?|sum|mean|average|median|sd|summe|gesamt|mittelwert|totaal|moyenne", re.I
+)
+
+
+def normalise_ids(ids: pl.Series) -> pl.Series:
+    ids = ids.fill_null("").str.strip_chars().rename("id")
+    # One search over the joined text is far quicker than one in every ID.
+    if not ids.str.join("").str.contains("[^ !#-~]").item():
+        return ids
+    visible = ids.str.normalize("NFKC").str.replace_all(r"[\p{Cf}\x00\x1a]", "").str.strip_chars()
+    # Exports keep a spreadsheet from dropping zeros by writing ="007".
+    return visible.str.replace(r'^="(.*)"$', "$1")
+
+
+def normalise_id(text: str) -> str:
+    """The spelling under which an ID is matched. Letter case and leading zeros count."""
+    return str(normalise_ids(pl.Series([text])).item())
+
+
+def find_id_column(grid: Grid, wanted: str | None) -> int:
+    names = grid.names
+    if not grid.head and len(names) < 2:
+        raise InputError(f"{grid.source} has no table in it.")
+    position = names.find(wanted or "id")
+    if position is not None:
+        return position
+    if wanted:
+        raise InputError(f"{grid.source} has no ID column {wanted!r}, only {listing(names)}.")
+
+    def first_cells(position: int) -> list[str]:
+        return [row[position].strip() for row in grid.head if any(row[position : position + 1])]
+
+    # Row numbers are the ID only if nothing else is: they would link records by position.
+    if is_unnamed(names[0]) and all(cell.isdigit() for cell in first_cells(0)):
+        for position in (at for at, name in enumerate(names[:50]) if is_id_name(name)):
+            return position
+        cells = first_cells(1)
+        return int(_are_distinct(cells) and not any(map(is_number, cells)))
+    if is_unnamed(names[0]) or is_id_name(names[0]):
+        return 0
+    if re.search(r"\d", names[0]) and any(map(is_number, names[:50])):
+        raise InputError(f"{grid.source} seems to have no column names: add a row of them on top.")
+    cells = first_cells(0)
+    is_count = all(cell.isdigit() for cell in cells) and not any(map(is_id_name, names[:50]))
+    if _are_distinct(cells) and (is_count or not any(map(is_number, cells))):
+        return 0
+    raise InputError(
+        f"{grid.source} has no obvious ID column among {listing(names)}: pass --id, "
+        "or set id in its description."
+    )
+
+
+def _are_distinct(cells: list[str]) -> bool:
+    """Nearly so: a few repeats are a fault in an ID column, and get their own message."""
+    return len(set(cells)) > 0.9 * len(cells)
+
+
+@dataclass
+class Rows:
+    """Every row of a source, and whether it is a record."""
+
+    source: str
+    place: str
+    ids: pl.Series
+    lines: NDArray[Any]
+
+    def where(self, rows: NDArray[Any]) -> str:
+        return f"{self.place}{'s' * (len(rows) > 1)} {listing(self.lines[rows].tolist())}"
+
+    def records(self, empty: NDArray[np.bool_], id_name: str, units: bool) -> NDArray[np.bool_]:
+        """False for empty rows, repeated headers, a row of units, totals and footnotes."""
+        blank = (self.ids == "").to_numpy()
+        kept: NDArray[np.bool_] = ~(blank & empty) & (self.ids != id_name).to_numpy()
+        rows = np.flatnonzero(kept)
+        if units and len(rows):
+            kept[rows[0]] = False
+        plain_ids = len(rows) > 1 and " " not in self.ids[int(rows[len(rows) // 2 - 1])]
+        for row in rows[:0:-1].flat:
+            text = self.ids[int(row)]
+            is_footnote = empty[row] and plain_ids and (" " in text or not re.search(r"\w", text))
+            if not (is_footnote or _TOTAL.fullmatch(text.rstrip(":"))):
+                break
+            kept[row] = False
+        if (blank & kept).any():
+            where = self.where(np.flatnonzero(blank & kept))
+            raise InputError(f"{self.source} has no ID in {where}.")
+        return kept
+
+    def hashes(self, kept: NDArray[np.bool_]) -> NDArray[np.uint64]:
+        """A hash of each kept ID, once they are known to be distinct."""
+        hashes: NDArray[np.uint64] = self.ids.hash().to_numpy()[kept]
+        ordered = np.sort(hashes)
+        if (ordered[1:] == ordered[:-1]).any():
+            suspects = np.flatnonzero(kept)[
+                np.isin(hashes, ordered[1:][ordered[1:] == ordered[:-1]])
+            ]
+            ids = self.ids.gather(suspects)
+            repeated = ids.filter(ids.is_duplicated())
+            if len(repeated):
+                where = self.where(suspects[(ids == repeated[0]).to_numpy()])
+                others = repeated.n_unique() - 1
+                raise InputError(
+                    f"{self.source} has the ID {listing([repeated[0]])} in {where}"
+                    + (f", and repeats {others:,} more" if others else "")
+                    + ": each record needs an ID of its own."
+                )
+        return hashes
+
+
+def check_spelling(grid: Grid, rows: Rows) -> None:
+    """An ID in a misread code page would quietly fail to link."""
+    if grid.file and grid.file.assumed:
+        accented = rows.ids.str.contains(r"[^\x00-\x7f]").arg_true().to_numpy()
+        if len(accented):
+            raise InputError(
+                f"{grid.source} is not UTF-8, so the ID {rows.ids[int(accented[0])]!r} in "
+                f'{rows.where(accented[:1])} may be misread: set text_encoding = "cp1252" (or its '
+                "real encoding) in its description, or save it as CSV UTF-8."
+            )

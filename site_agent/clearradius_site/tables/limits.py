@@ -1,0 +1,16 @@
+"""The largest tables that are read."""
+
+from clearradius_shared.errors import InputError
+
+LIMITS = {
+    "records": 200_000_000,
+    "columns": 1_000_000,
+    "features": 1_000_000,
+    "categories in a column": 1_000,
+    "bytes in a line": 2**26,
+}
+
+
+def check_limit(source: str, what: str, count: int) -> None:
+    if count > LIMITS[what]:
+        raise InputError(f"{source} has more than {LIMITS[what]:,} {what}, which is the limit.")
