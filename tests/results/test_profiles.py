@@ -72,7 +72,7 @@ def test_describe_only_columns_are_cross_tabulated_or_averaged(tmp_path):
 
 def test_free_text_is_cut_to_its_commonest_values(tmp_path):
     remarks = ["usual"] * 100 + [f"remark {k}" for k in range(100)]
-    frame = profiled(tmp_path, [0, 1] * 100, {"x": np.arange(200.0)}, {"remark": remarks})
+    frame = profiled(tmp_path, [0, 1] * 100, {"x": np.arange(200) / 3}, {"remark": remarks})
     assert cells(frame, "remark", "count", "usual")[-1] == 100
     assert cells(frame, "remark", "count", "(all others)")[-1] == 51
 

@@ -109,7 +109,7 @@ def test_the_plane_keeps_clusters_apart_despite_wider_noise(clusters):
 
 
 def test_numbers_are_short_but_never_misleading():
-    assert [percent(x) for x in (0, 1e-5, 0.004, 0.5, 0.996, 0.99999, 1)] == [
+    assert [percent(x) for x in (-0.0, 1e-5, 0.004, 0.5, 0.996, 0.99999, 1)] == [
         *("0%", "<0.1%", "0.4%", "50%", "99.6%", ">99.9%", "100%")
     ]
     assert [figure(*x) for x in ((4201.7, 800), (-0.0001, 1), (1e9 + 0.5, 1), (2e-18,))] == [

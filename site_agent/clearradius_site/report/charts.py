@@ -67,11 +67,17 @@ def size_bars(tiers: Mapping[str, Sequence[int]]) -> Figure:
 
 
 def line_chart(
-    name: str, title: str, x_title: str, points: Mapping[int, float], marked: int | None = None
+    name: str,
+    title: str,
+    x_title: str,
+    points: Mapping[int, float],
+    *,
+    floor: float | None = None,
+    marked: int | None = None,
 ) -> Figure:
     """A value against a count, such as the round or the number of clusters."""
     chart = Figure(name, title, PANEL, 210)
-    low, high = min(points.values()), max(points.values())
+    low, high = min(points.values()) if floor is None else floor, max(points.values())
     margin = (high - low or abs(high) or 1) * 0.08
     y = Scale(low - margin, high + margin, 168, 10)
     labels = {tick: f"{tick:g}".replace("-", "−") for tick in y.ticks()}

@@ -36,12 +36,12 @@ def text_width(text: str) -> float:
 
 
 def shortened(text: str, width: float) -> str:
-    """Cut from the middle, since long names of a kind often differ only at one end."""
+    """Keep both ends, since long names of a kind often differ only at one."""
     full = text_width(text)
     if full <= width:
         return text
-    half = max(1, int(len(text) * width / full / 2) - 1)
-    return f"{text[:half]}…{text[-half:]}"
+    quarter = max(1, int(len(text) * width / full - 2) // 4)
+    return f"{text[: 3 * quarter]}…{text[-quarter:]}"
 
 
 @dataclass(frozen=True)

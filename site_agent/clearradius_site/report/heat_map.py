@@ -50,7 +50,7 @@ def heat_map(profiles: Profiles, use: str) -> Figure | None:
     if not candidates:
         return None
     rows = _most_telling(profiles, candidates)
-    names = {row: shortened(_name(profiles, row), 230) for row in rows}
+    names = {row: shortened(_name(profiles, row), 280) for row in rows}
     means = np.column_stack([profiles.mean, profiles.overall[1]])
     values = {row: [_value(profiles, row, mean) for mean in means[row]] for row in rows}
     clusters = profiles.mean.shape[1]

@@ -69,11 +69,11 @@ def _charts(findings: Findings, records: int) -> list[Figure]:
         charts.append(share_bars("linkage", "Records that each partner holds", linked))
     if len(findings.movement) > 1:
         movement = dict(enumerate(findings.movement, 1))
-        charts.append(line_chart("convergence", "Change in each round", "Round", movement))
+        charts.append(line_chart("convergence", "Change in each round", "Round", movement, floor=0))
     if findings.selection:
         fits = {candidate.clusters: round(candidate.fit, 4) for candidate in findings.selection}
         title = "Fit (higher is better)"
-        charts.append(line_chart("selection", title, "Clusters", fits, findings.clusters))
+        charts.append(line_chart("selection", title, "Clusters", fits, marked=findings.clusters))
     if findings.jaccard:
         jaccard = {f"Cluster {k}": (x, f"{x:.2f}") for k, x in enumerate(findings.jaccard, 1)}
         fills = [colour(k) for k in range(len(jaccard))]
