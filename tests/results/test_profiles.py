@@ -99,6 +99,7 @@ def test_a_partners_small_cells_and_their_complements_are_suppressed(tmp_path):
     assert cells(frame, "stage", "count", "i") == [20, 10, None, None]
     assert cells(frame, "stage", "count", "ii") == [None, 10, None, None]
     assert cells(frame, "stage", "count", "iii") == [None, 10, None, None]
+    assert cells(frame, "stage", "difference", "iii") == [None] * 4
     assert "rare" not in frame["level"]
     figures = frame.filter("suppressed").select("records", "mean", "sd", "share", "difference")
     assert figures.null_count().row(0) == (len(figures),) * 5

@@ -12,6 +12,8 @@ from clearradius_site.report.projection import Floats, separating_plane
 from clearradius_site.results.result import FUZZY, Result
 
 _HEIGHT, _MARGIN = 380, 16
+_MAX_BADGES = 40
+"""More numbers than this would hide the records."""
 _GOLDEN = 0.6180339887
 
 
@@ -114,7 +116,7 @@ def _panel(
         elif radius:
             panel.add("circle", cx=x, cy=y, r=radius, fill=colour(cluster), **style)
     if clusters > 1:
-        for cluster, (x, y) in enumerate(layout.centres):
+        for cluster, (x, y) in enumerate(layout.centres[: None if layout.lane else _MAX_BADGES]):
             panel.badge(x, y, cluster, 10 if clusters <= 20 else 7)
         _legend(panel, layout.height + 15)
     return panel

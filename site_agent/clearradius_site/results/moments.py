@@ -30,6 +30,10 @@ class Measure(NamedTuple):
     least: float = 0
     most: float = 1
 
+    @property
+    def is_share(self) -> bool:
+        return self.kind in ("category", "boolean")
+
 
 class Moments(NamedTuple):
     """Arrays have a row per measure and a column per cluster."""

@@ -40,8 +40,12 @@ class Profiles:
 
     @cached_property
     def overall(self) -> tuple[Floats, Floats, Floats]:
-        """Records, mean and standard deviation, over the cells that are not suppressed."""
+        """Records, mean and standard deviation, over the cells that are not suppressed.
+
+        A share with a suppressed cell has none: its cells were hidden for what they hold.
+        """
         records = np.nansum(self.records, axis=1, keepdims=True)
+        records[self.hidden.any(axis=1) & [measure.is_share for measure in self.measures]] = np.nan
         # Working relative to one cell keeps the squares of huge or tiny values in range.
         origin = np.fmax.reduce(self.mean, axis=1, keepdims=True)
         unit = np.fmax.reduce(np.fmax(self.sd, origin - self.mean), axis=1, keepdims=True)
@@ -69,7 +73,7 @@ class Profiles:
 
         records, mean, sd = map(cells, (self.records, self.mean, self.sd), self.overall)
         kinds = np.array([measure.kind for measure in self.measures])[:, None]
-        is_share = np.isin(kinds, ("category", "boolean"))
+        is_share = np.array([measure.is_share for measure in self.measures])[:, None]
         spread = self.overall[2]
         figures = {
             "records": records,

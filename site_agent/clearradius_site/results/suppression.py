@@ -33,7 +33,7 @@ def _counts(moments: Moments) -> Floats:
     NaN for other measures.
     """
     low, high = np.array([[measure.least, measure.most] for measure in moments.measures]).T
-    is_share = [measure.kind in ("category", "boolean") for measure in moments.measures]
+    is_share = [measure.is_share for measure in moments.measures]
     low, span = np.where(is_share, 0, low)[:, None], np.where(is_share, 1, high - low)[:, None]
     span = np.where(span > 0, span, np.inf)
     share = np.nan_to_num((moments.mean - low) / span)
