@@ -97,6 +97,12 @@ class Scheduler:
         found = self.store.newest(party, prefix, limit)
         return [self.status(self.live.get(job.plan.job, job)) for job in found]
 
+    def open_jobs(self) -> list[JobStatus]:
+        return [self.status(job) for job in self._in(State.RUNNING, State.QUEUED)]
+
+    def ended_jobs(self, limit: int) -> list[JobStatus]:
+        return [self.status(job) for job in self.store.last_ended(limit)]
+
     def work(self, site: Member) -> api.Work:
         running = [job for job in self._in(State.RUNNING) if site.name in job.plan.tables]
         return api.Work(

@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import ipaddress
+import secrets
 from datetime import datetime, timedelta
 from enum import StrEnum
 from typing import Annotated, Literal, Self
@@ -37,6 +38,10 @@ class State(StrEnum):
     @property
     def ended(self) -> bool:
         return self in (State.FINISHED, State.FAILED)
+
+
+def new_token() -> str:
+    return secrets.token_urlsafe(32)
 
 
 def hash_secret(secret: str) -> str:

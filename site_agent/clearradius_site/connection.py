@@ -17,7 +17,7 @@ from clearradius_shared.errors import InputError
 from clearradius_shared.limits import CHUNK_BYTES
 from clearradius_shared.messages import Bytes
 from clearradius_shared.plan import JobRequest, PublicKeys, Record
-from clearradius_site.credential import Credential, new_token
+from clearradius_site.credential import Credential
 from clearradius_site.transport import (
     JobEnded,
     Refused,
@@ -52,7 +52,7 @@ def enrol(
         )
     # A token is only ever shown to the coordinator that it was drawn for.
     same = (earlier.url, earlier.certificate) == (credential.url, credential.certificate)
-    token = (same and earlier.next_token) or new_token()
+    token = (same and earlier.next_token) or api.new_token()
     pending = earlier if earlier.token else credential
     pending.model_copy(update={"next_token": token}).save(path)
     body = api.Enrolment(code=invite.code, token_hash=api.hash_secret(token), keys=keys)
@@ -106,7 +106,7 @@ class Connection:
     def rotate(self) -> None:
         """Replace the token. Other processes that use the same file pick the new one up."""
         self.me()
-        token = new_token()
+        token = api.new_token()
         held = Credential.load(self._path)
         held.model_copy(update={"token": self._token, "next_token": token}).save(self._path)
         self._call("PUT", "me/token", **_json(api.Rotation(token_hash=api.hash_secret(token))))

@@ -2,7 +2,6 @@
 
 import json
 import os
-import secrets
 import ssl
 import tempfile
 from pathlib import Path
@@ -15,10 +14,6 @@ from clearradius_shared.errors import InputError
 from clearradius_shared.plan import Name, Record
 
 FORMAT_VERSION = 1
-
-
-def new_token() -> str:
-    return secrets.token_urlsafe(32)
 
 
 class Credential(Record):

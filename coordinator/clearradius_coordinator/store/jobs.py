@@ -97,6 +97,9 @@ class Jobs:
         """Running and queued jobs, oldest first."""
         return self._select(jobs.select().where(_OPEN).order_by(jobs.c.number))
 
+    def last_ended(self, limit: int) -> list[Job]:
+        return self._select(jobs.select().where(~_OPEN).order_by(jobs.c.number.desc()).limit(limit))
+
     def newest(self, party: str | None, prefix: str, limit: int) -> list[Job]:
         query = jobs.select().where(jobs.c.job.startswith(prefix, autoescape=True))
         if party is not None:

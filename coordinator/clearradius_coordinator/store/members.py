@@ -112,7 +112,7 @@ class Members:
     def everyone(self) -> list[Member]:
         with self._transaction() as connection:
             found = [_member(row) for row in connection.execute(members.select())]
-        return sorted(found, key=lambda member: member.name)
+        return sorted(found, key=lambda member: member.name.casefold())
 
     def record_seen(self, times: Mapping[str, float]) -> None:
         with self._transaction() as connection:

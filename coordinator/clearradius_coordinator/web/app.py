@@ -7,7 +7,7 @@ from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 
 from clearradius_coordinator.hub import Hub
-from clearradius_coordinator.web import access, gate, routes, steps
+from clearradius_coordinator.web import access, console, gate, reference, routes, steps
 from clearradius_shared.api import Problem
 from clearradius_shared.limits import PROTOCOL_VERSION
 
@@ -30,6 +30,6 @@ def create_app(hub: Hub) -> FastAPI:
     app.state.stranger_rate = access.RateLimit(access.STRANGER_REQUESTS_PER_SECOND)
     app.state.large_inboxes = asyncio.Semaphore(steps.LARGE_INBOXES_AT_ONCE)
     app.add_middleware(gate.Gate, metrics=hub.metrics)
-    for module in (steps, routes):
+    for module in (steps, routes, console, reference):
         app.include_router(module.router)
     return app

@@ -1,0 +1,57 @@
+"""Renders the templates. Everything is escaped, and no page has a script."""
+
+from datetime import datetime
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from fastapi import Request
+from fastapi.responses import HTMLResponse
+
+from clearradius_shared.api import duration
+
+if TYPE_CHECKING:
+    import jinja2
+
+TEMPLATES = Path(__file__).with_name("templates")
+
+
+def render(request: Request, template: str, code: int = 200, **values: object) -> HTMLResponse:
+    return HTMLResponse(
+        _environment().get_template(template).render(root=root_of(request), **values), code
+    )
+
+
+def root_of(request: Request) -> str:
+    """Links are relative, because a reverse proxy may serve the coordinator under a prefix."""
+    return "../" * (str(request.scope["path"]).count("/") - 1) or "./"
+
+
+@cache
+def _environment() -> "jinja2.Environment":
+    import jinja2
+
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(TEMPLATES),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters.update(duration=duration, clock=_clock, count=_count, size=_size)
+    return environment
+
+
+def _clock(moment: datetime) -> str:
+    return f"{moment:%Y-%m-%d %H:%M:%S} UTC"
+
+
+def _count(number: int | None) -> str:
+    return "–" if number is None else f"{number:,}"
+
+
+def _size(count: int) -> str:
+    for unit, scale in (("GB", 1e9), ("MB", 1e6), ("kB", 1e3)):
+        if count >= scale:
+            return f"{count / scale:,.1f} {unit}"
+    return f"{count} B"
