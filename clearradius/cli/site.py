@@ -142,17 +142,18 @@ def disclosure(
     state: State = DEFAULT_STATE,
 ) -> None:
     """Write a page on what a job would disclose, measured on this site's own table."""
-    from clearradius_site.disclosure.page import write_disclosure
-
     from clearradius_site.agent.shelf import Shelf
+    from clearradius_site.disclosure.page import write_disclosure
 
     with _open(state) as site:
         shelf, policy = Shelf(site), site.policy.read()
         if out.resolve() in [site.path(each.source).resolve() for each in policy.tables.values()]:
             raise InputError(f"{out} is one of this site's tables; choose another --out.")
         copy = shelf.open(shelf.current(_table_name(site, table)).copy)
-        about = {"site": site.name, "clusters": clusters, "policy_lines": policy.sentences()}
-        write_disclosure(out, copy.table, copy.summary, **about)
+        rules = policy.sentences()
+        write_disclosure(
+            out, copy.table, copy.summary, site=site.name, clusters=clusters, policy_lines=rules
+        )
     say(f"Wrote {out}. Nothing was sent.")
 
 

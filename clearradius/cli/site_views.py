@@ -126,6 +126,9 @@ def run_checks(site: Site, table: str | None) -> None:
 def _check_table(site: Site, name: str) -> None:
     from clearradius_site.agent.shelf import Shelf
 
+    # First, because a description is what mends a table that cannot be read.
+    if settings := site.policy.read().tables.get(name):
+        _draft_description(site.path(settings.source))
     shelf = Shelf(site)
     version = shelf.current(name, reread=True)
     notes = shelf.open(version.copy).table.notes
@@ -139,11 +142,9 @@ def _check_table(site: Site, name: str) -> None:
             say(f"  {note.sentence}")
     if hidden:
         say(f"  {len(hidden):,} other columns: used as numbers.")
-    settings = site.policy.read().tables[name]
-    _draft_description(site.path(settings.source), settings.id_column)
 
 
-def _draft_description(source: Path, id_column: str | None) -> None:
+def _draft_description(source: Path) -> None:
     from clearradius_site.tables import description_path, draft_description
 
     path = description_path(source)
@@ -151,9 +152,9 @@ def _draft_description(source: Path, id_column: str | None) -> None:
         text = draft_description(source)
         try:
             path.write_text(text, "utf-8")
-            say(f"  Drafted {path}; edit it to choose columns and their types.")
+            say(f"Drafted {path}; edit it to choose columns and their types.")
         except OSError as error:
-            say(f"  No description was drafted ({error.strerror}: {path}); none is needed.")
+            say(f"No description was drafted ({error.strerror}: {path}); none is needed.")
 
 
 def _check_connection(site: Site) -> None:
@@ -165,10 +166,3 @@ def _check_connection(site: Site) -> None:
         security = "TLS is verified" if url.startswith("https") else "plain HTTP on loopback"
         say(f"Coordinator: {url} knows this site as '{member.name}'; {security}.")
         say(f"Upload: {connection.probe():,} bytes arrived, the most that a job sends at once.")
-        pinned = site.policy.read().partners
-        for other in connection.sites():
-            if other.keys and pinned.get(other.name) not in (None, other.keys.fingerprint):
-                raise ClearRadiusError(
-                    f"The coordinator lists another key for '{other.name}' than the pinned one; "
-                    "ask that site's owner for its fingerprint."
-                )

@@ -10,6 +10,7 @@ import pytest
 from typer.testing import CliRunner
 
 from clearradius.cli import app
+from clearradius.cli.site_views import run_checks
 from clearradius_shared.errors import ClearRadiusError, Reason
 from clearradius_site.tables import description_path
 from support.owners import PURPOSE, eventually, write_table
@@ -88,14 +89,21 @@ def test_mistakes_get_one_sentence(pair, coordinator, tmp_path):
     assert pair.run().failure is None
 
 
-def test_check_notices_a_key_that_is_not_the_pinned_one(pair):
-    command(pair.lab.site.folder, "pin", "clinic", "ab" * 32)
-    with pytest.raises(ClearRadiusError, match="another key for 'clinic'"):
-        command(pair.lab.site.folder, "check")
+def test_check_reports_the_table_and_the_connection_when_both_fail(pair, coordinator, capsys):
+    pair.lab.source.unlink()
+    coordinator.stop()
+    with pytest.raises(ClearRadiusError, match=r"lab\.csv"):
+        run_checks(pair.lab.site, None)
+    assert "Failed: Cannot reach the coordinator" in capsys.readouterr().out
 
 
-def test_control_codes_in_a_column_name_are_printed_as_text(pair):
-    pair.lab.source.write_text(pair.lab.source.read_text().replace(",y\n", ",y\x1b[2J\n"))
-    printed = command(pair.lab.site.folder, "check")
-    assert "\x1b" not in printed
-    assert "y\\x1b[2J" in printed
+def test_an_analysts_text_cannot_turn_the_owners_terminal_round(pair):
+    pair.clinic.stop()
+    pair.lab.ended(pair.run(purpose="Audit \u202e[red]").plan.job)
+    assert "Audit \\u202e[red]" in command(pair.lab.site.folder, "status")
+
+
+def test_the_disclosure_page_holds_the_policy_and_sends_nothing(pair, tmp_path):
+    command(pair.lab.site.folder, "disclosure", "--clusters", 3, "--out", tmp_path / "page.html")
+    assert "Pinned partners: clinic." in (tmp_path / "page.html").read_text()
+    assert pair.lab.site.ledger.entries() == []

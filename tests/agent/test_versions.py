@@ -1,15 +1,18 @@
 """Table versions, withdrawn consent and retention."""
 
+import sqlite3
+from contextlib import closing
+
 import pytest
 from sqlalchemy import update
 
 from clearradius_shared.errors import InputError, Reason
 from clearradius_shared.messages import Step
-from clearradius_site.agent import outputs, schema
+from clearradius_site.agent import outputs, schema, settings
 from clearradius_site.agent.forget import forget
 from clearradius_site.agent.shelf import Shelf
 from clearradius_site.agent.versions import live_versions
-from clearradius_site.tables import Table
+from clearradius_site.tables import Table, description_path
 from support.owners import files_holding, write_table
 
 
@@ -46,6 +49,41 @@ def test_a_half_saved_file_does_not_regroup_the_records(pair):
     assert before.items() < group_means(pair.lab).items()
 
 
+def test_a_description_edited_after_approval_decides_the_columns(pair):
+    def features():
+        shelf = Shelf(pair.lab.site)
+        table = shelf.open(shelf.current("main").copy).table
+        return [feature.name for feature in table.encoding.features]
+
+    description_path(pair.lab.source).write_text('ignore = ["y"]')
+    assert pair.run().failure.reason == Reason.TABLE_CHANGED
+    pair.lab.approve()
+    assert features() == ["x"]
+    description_path(pair.lab.source).unlink()
+    assert features() == ["x", "y"]
+
+
+def test_a_query_is_run_again_only_when_the_owner_approves(pair, tmp_path):
+    def add(records):
+        with closing(sqlite3.connect(tmp_path / "lab.db")) as connection, connection:
+            connection.execute("CREATE TABLE IF NOT EXISTS results (id, x)")
+            rows = [(f"patient-{i:03}", 8 * (i % 3) + i / 100) for i in records]
+            connection.executemany("INSERT INTO results VALUES (?, ?)", rows)
+
+    source = tmp_path / "query.table.toml"
+    source.write_text(
+        f'[sql]\nurl = "sqlite:///{tmp_path}/lab.db"\nquery = "SELECT * FROM results"'
+    )
+    settings.set_table(pair.lab.site, "main", source, None, None)
+    add(range(60))
+    pair.lab.approve()
+    add(range(60, 70))
+    forget(pair.lab.site, ["patient-007"])
+    assert pair.run().sites["lab"].records == 59
+    pair.lab.approve()
+    assert pair.run().sites["lab"].records == 69
+
+
 def test_only_eligible_records_are_offered(pair):
     (pair.lab.site.folder / "ok.txt").write_text("".join(f"patient-{i:03}\n" for i in range(60)))
     pair.lab.set(eligible="ok.txt")
@@ -66,13 +104,16 @@ def test_new_records_are_assigned_with_the_stored_models(pair):
         return [line.split(",")[1] for line in pair.clinic.memberships(status).splitlines()[1:]]
 
     assert clusters(assigned) == clusters(fitted)[:60]
-    assert pair.run(assign="0" * 32).failure.reason == Reason.NO_MODEL
+    outputs.discard(pair.lab.site, fitted.plan.job)
+    assert pair.run(assign=fitted.plan.job).failure.reason == Reason.NO_MODEL
 
 
 @pytest.mark.parametrize("name", ["clinic", "lab"])
 def test_forgetting_removes_a_record_everywhere_and_changes_no_other(pair, name):
     owner, gone = getattr(pair, name), "patient-007"
     old = pair.run()
+    write_table(owner.source, 0, [7, *range(90)])
+    assert gone in owner.ended(pair.run().plan.job).detail
     write_table(owner.source, int(name == "lab"), range(91))
     owner.approve()
     new = pair.run()

@@ -8,10 +8,11 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from sqlalchemy import URL, Connection, create_engine, inspect
-from sqlalchemy.exc import DatabaseError
+from sqlalchemy.exc import DatabaseError, OperationalError
 
-from clearradius_shared.errors import ClearRadiusError
+from clearradius_shared.errors import ClearRadiusError, JobError, Reason
 from clearradius_site.agent import schema
+from clearradius_site.agent.disk import is_disk_full
 
 _PRAGMAS = """
     PRAGMA journal_mode = WAL;
@@ -51,9 +52,14 @@ class Database:
     @contextmanager
     def transaction(self, *, write: bool = True) -> Iterator[Connection]:
         """Durable on return. A writer locks at once, so what it reads cannot go stale."""
-        with self._lock, self._connection.begin():
-            self._driver.execute("BEGIN IMMEDIATE" if write else "BEGIN")
-            yield self._connection
+        try:
+            with self._lock, self._connection.begin():
+                self._driver.execute("BEGIN IMMEDIATE" if write else "BEGIN")
+                yield self._connection
+        except OperationalError as error:
+            if is_disk_full(error):
+                raise JobError(Reason.DISK_FULL) from error
+            raise
 
     def scrub(self) -> None:
         """Deleted rows are zeroed in the file; this removes their copies in the write-ahead log."""

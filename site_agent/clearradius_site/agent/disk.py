@@ -47,8 +47,9 @@ def sync(*paths: Path) -> None:
 
 def is_disk_full(error: BaseException | None) -> bool:
     while error is not None:
-        # SQLite and polars say it only in words.
+        # SQLite and polars give no errno.
         said = "disk is full" in str(error) or "No space left on device" in str(error)
+        said |= getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_IOERR_SHMSIZE
         if said or getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT):
             return True
         error = error.__cause__

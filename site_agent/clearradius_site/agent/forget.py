@@ -19,7 +19,7 @@ from clearradius_site.agent.versions import Version, live_versions, sweep_copies
 from clearradius_site.results.result import Result
 from clearradius_site.results.write import write_results
 from clearradius_site.summary.build import summarise
-from clearradius_site.tables import Table, normalise_id
+from clearradius_site.tables import normalise_id
 
 
 @dataclass(frozen=True)
@@ -47,13 +47,14 @@ def forget(site: Site, ids: Sequence[str]) -> Forgotten:
             if len(rows):
                 found.update(copy.table.ids.gather(rows))
                 results += _replace_copy(site, copy, rows, live.get(copy.folder.name))
+        _clear_notes(site, ids)
         _restamp(site, list(live.values()), before)
     site.database.scrub()
     return Forgotten(found, results)
 
 
 def _replace_copy(site: Site, old: Copy, rows: NDArray[np.intp], version: Version | None) -> int:
-    table, summary = _table_without(old.table, rows), None
+    table, summary = old.table.without(rows), None
     if version:
         was = old.summary
         previous = was, old.table
@@ -79,6 +80,14 @@ def _replace_copy(site: Site, old: Copy, rows: NDArray[np.intp], version: Versio
     return count
 
 
+def _clear_notes(site: Site, ids: Sequence[str]) -> None:
+    """A job's local error may quote an ID, as that of a duplicate does."""
+    quoting = [job.id for job in list_jobs(site) if any(each in (job.detail or "") for each in ids)]
+    with site.database.transaction() as connection:
+        cleared = "The note was removed, since it may have named a forgotten record."
+        connection.execute(update(jobs).where(jobs.c.id.in_(quoting)).values(detail=cleared))
+
+
 def _restamp(site: Site, live: list[Version], before: int) -> None:
     """The copies now match the longer list, so their sources need not be read again."""
     after = suppressed_count(site)
@@ -88,14 +97,6 @@ def _restamp(site: Site, live: list[Version], before: int) -> None:
             if count == str(before):
                 change = update(versions).filter_by(id=version.id)
                 connection.execute(change.values(stamp=f"{files} {after}"))
-
-
-def _table_without(table: Table, rows: NDArray[np.intp]) -> Table:
-    assert table.ids is not None
-    kept = np.delete(np.arange(len(table.ids)), rows)
-    arrays = {name: getattr(table, name)[kept] for name in ("values", "present", "wild")}
-    described = table.described[kept] if table.described.width else table.described
-    return replace(table, ids=table.ids[kept], described=described, **arrays)
 
 
 def _without(result: Result, table_rows: NDArray[np.intp]) -> Result:

@@ -2,6 +2,8 @@
 
 import secrets
 import shutil
+import sqlite3
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
@@ -14,7 +16,7 @@ from clearradius_shared.messages import Kind
 from clearradius_shared.plan import Plan
 from clearradius_site.agent import consent
 from clearradius_site.agent.database import now
-from clearradius_site.agent.disk import write_private
+from clearradius_site.agent.disk import sync, write_private
 from clearradius_site.agent.schema import jobs, steps, studies, versions
 from clearradius_site.agent.state import Site
 from clearradius_site.agent.studies import Study, find_study
@@ -144,7 +146,9 @@ class Journal:
                     .values(**self._new(), **ending)
                     .on_conflict_do_update(["id"], set_=ending)
                 )
-        self._site.database.scrub()
+        # On a full disk this has to wait, and must not hold the failure up.
+        with suppress(sqlite3.OperationalError):
+            self._site.database.scrub()
 
     def end(self, failure: str | None) -> None:
         """The job stays running until its secrets are gone, so a crash here repeats the erasure."""
@@ -173,6 +177,7 @@ class Journal:
             return message
         self._spool.mkdir(parents=True, exist_ok=True)
         write_private(self._file(step, which), message)
+        sync(self._site.spool)
         return None
 
     def _file(self, step: int, which: str) -> Path:

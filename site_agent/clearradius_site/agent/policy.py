@@ -12,7 +12,7 @@ from pydantic import Field, ValidationError
 from clearradius_shared import limits
 from clearradius_shared.errors import JobError, Reason
 from clearradius_shared.plan import HexKey, Name, Record
-from clearradius_site.agent.disk import stamp, write_private
+from clearradius_site.agent.disk import locked, stamp, write_private
 
 VERSION = 1
 Count = Annotated[int, Field(ge=0)]
@@ -87,12 +87,13 @@ class PolicyFile:
         """Change the document, keeping its comments. An invalid change is not saved."""
         import tomlkit
 
-        self.read()
-        document = tomlkit.parse(self._text())
-        yield document
-        text = tomlkit.dumps(document)
-        self._parse(text, fault="was not changed")
-        write_private(self.path, text.encode())
+        with locked(self.path.with_name("policy.lock"), "The policy is being edited.", wait=10):
+            self.read()
+            document = tomlkit.parse(self._text())
+            yield document
+            text = tomlkit.dumps(document)
+            self._parse(text, fault="was not changed")
+            write_private(self.path.resolve(), text.encode())
         self._cached = None
 
     def _text(self) -> str:

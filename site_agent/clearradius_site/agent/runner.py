@@ -3,6 +3,7 @@
 The only bytes sent are an `Outgoing`'s, and only after the journal has entered them in the ledger.
 """
 
+import gc
 import logging
 import threading
 from collections.abc import Callable
@@ -17,7 +18,7 @@ from clearradius_shared.plan import Plan
 from clearradius_site.agent import consent, outputs
 from clearradius_site.agent.backoff import Backoff, Stopped
 from clearradius_site.agent.copies import Copy
-from clearradius_site.agent.disk import is_disk_full
+from clearradius_site.agent.disk import is_disk_full, sync
 from clearradius_site.agent.journal import Job, Journal, Sent
 from clearradius_site.agent.shelf import Shelf
 from clearradius_site.agent.state import Site
@@ -32,6 +33,7 @@ from clearradius_site.summary.summary import Summary
 
 Value = TypeVar("Value")
 log = logging.getLogger(__name__)
+_MANY_RECORDS = 100_000
 
 
 @dataclass(frozen=True)
@@ -55,7 +57,7 @@ class Runner:
         self._site, self._connection = place.site, place.connection
         self._journal = Journal(place.site, plan)
         self._log = logging.LoggerAdapter(log, {"job": plan.job})
-        self._step = 0
+        self._step = self._records = 0
 
     def run(self, offered_step: int) -> None:
         with suppress(Stopped):
@@ -67,6 +69,8 @@ class Runner:
                 self._fail(error)
             else:
                 self._end(None)
+        if self._records > _MANY_RECORDS:
+            gc.collect()  # the machine and its generator are a cycle that holds large arrays
 
     def _take_part(self, offered_step: int) -> None:
         job = self._journal.job()
@@ -108,6 +112,7 @@ class Runner:
         copy = self._place.shelf.open(str(job.copy))
         _check_copy(copy)
         summary = copy.summary
+        self._records = len(summary.rows)
         if self._plan.exact or not self._plan.partners:
             summary = ungrouped(summary, copy.table, self._plan.method)
         machine = self._machine(job, summary)
@@ -180,8 +185,10 @@ class Runner:
                 outputs.result_file(site, job).parent.mkdir(parents=True, exist_ok=True)
                 model.save(outputs.model_file(site, job.id))
                 result.save(outputs.result_file(site, job))
+                sync(site.outcomes / job.id, site.outcomes)
                 if self._place.write_files:
-                    write_results(site.results / job.id, result, copy.table)
+                    write_results(folder := site.results / job.id, result, copy.table)
+                    sync(*folder.iterdir(), folder, site.results)
         except Exception as error:
             if is_disk_full(error):
                 outputs.discard(site, job.id)
@@ -222,6 +229,9 @@ class Runner:
         outgoing = release.failure(self._step, error.reason)
         self._persist(partial(self._journal.record_failure, outgoing, error))
         self._report(outgoing)
+        self._persist(self._site.database.scrub)
+        with suppress(OSError):
+            self._site.hold_reserve()
 
     def _report(self, failure: release.Outgoing) -> None:
         message = self._plan.job, failure.step, failure.payload

@@ -23,6 +23,8 @@ versions = Table(
     Column("table_name", Text, nullable=False),
     Column("number", Integer, nullable=False),
     Column("digest", Text, nullable=False),
+    # The columns and types that the table's description chose.
+    Column("choices", Text, nullable=False),
     # Of the source files when they last held this version; empty once they no longer do.
     Column("stamp", Text, nullable=False),
     # The folder under tables/ that holds the prepared table and its summary.

@@ -29,15 +29,15 @@ def serve(
     """
     with ExitStack() as stack:
         stack.enter_context(site.serving())
-        if scheduler := site.policy.read().dask_scheduler:
-            stack.enter_context(dask_cluster(scheduler))
+        policy = site.policy.read()
+        if policy.dask_scheduler:
+            stack.enter_context(dask_cluster(policy.dask_scheduler))
         connection = stack.enter_context(site.connect())
         stack.callback(stopping.set)
         place = Workplace(site, shelf or Shelf(site), connection, stopping, write_files)
         log.info("Serving as '%s' for %s", site.name, connection.credential.url)
-        site.database.scrub()
         _start(partial(_dispatch, place))
-        _start(partial(_keep_house, place))
+        _start(partial(_keep_house, place, list(policy.tables)))
         stopping.wait()
 
 
@@ -80,7 +80,7 @@ def _dispatch(place: Workplace) -> None:
                 take(active.plan, active.step)
 
 
-def _keep_house(place: Workplace) -> None:
+def _keep_house(place: Workplace, tables: list[str]) -> None:
     def attempt(chore: Callable[[], object]) -> None:
         try:
             chore()
@@ -93,8 +93,9 @@ def _keep_house(place: Workplace) -> None:
         records, groups = len(copy.table.values), len(copy.summary.views["joint"].means)
         log.info("Table '%s' is ready: %d records in %d groups", name, records, groups)
 
+    attempt(place.site.database.scrub)
     attempt(place.site.hold_reserve)
-    for name in place.site.policy.read().tables:
+    for name in tables:
         attempt(partial(load, name))
     while not place.stopping.is_set():
         attempt(partial(outputs.expire, place.site))

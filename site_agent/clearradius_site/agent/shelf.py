@@ -1,27 +1,25 @@
 """Keeps each named table prepared, and notices when its source changes."""
 
 import hashlib
+import json
 import tempfile
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
-
-from sqlalchemy import delete, insert, update
 
 from clearradius_shared.errors import InputError
 from clearradius_shared.plan import MethodName
 from clearradius_site.agent.copies import Copy, version_digest
 from clearradius_site.agent.disk import stamp
 from clearradius_site.agent.policy import Policy
-from clearradius_site.agent.schema import versions
 from clearradius_site.agent.state import Site
 from clearradius_site.agent.suppression import suppressed_count, usable
-from clearradius_site.agent.versions import Version, live_versions, sweep_copies
+from clearradius_site.agent.versions import Version, live_versions, make_current, sweep_copies
 from clearradius_site.summary.build import summarise
 from clearradius_site.summary.summary import Summary
 from clearradius_site.summary.versions import as_newcomers
-from clearradius_site.tables import ColumnsChanged, Encoding, Table, description_path, read_table
+from clearradius_site.tables import ColumnsChanged, Encoding, Table, read_table, source_files
+from clearradius_site.tables.sources import describe
 
 
 class Shelf:
@@ -69,8 +67,7 @@ class Shelf:
 
     def _stamp(self, name: str, policy: Policy) -> str:
         settings = policy.tables[name]
-        source = self._site.path(settings.source)
-        files = [source, description_path(source)]
+        files = source_files(self._site.path(settings.source))
         files += [self._site.path(policy.eligible)] if policy.eligible else []
         seen = repr([settings, policy.group_size, *map(stamp, files)])
         return f"{hashlib.sha256(seen.encode()).hexdigest()} {suppressed_count(self._site)}"
@@ -83,8 +80,11 @@ class Shelf:
         # Groups descend from the last approved version only. Through a half-saved file that
         # nobody approved, records would be regrouped, and two groupings can be intersected.
         approved = next((version for version in live if version.approved), None)
-        base = approved and Copy(site.copies / approved.copy)
-        table = self._read(name, policy, base, scratch)
+        base = Copy(site.copies / approved.copy) if approved else None
+        # The old encoding keeps models valid, but must not override the owner's choice of columns.
+        choices = _choices(site.path(policy.tables[name].source))
+        alike = base if approved and approved.choices == choices else None
+        table = self._read(name, policy, alike, scratch)
         digest = version_digest(table, scale, policy.group_size)
         same = next((version for version in live if version.digest == digest), None)
         if same and _interchangeable(table, Copy(site.copies / same.copy).table):
@@ -96,32 +96,12 @@ class Shelf:
                 table,
                 scale=scale,
                 group_size=policy.group_size,
-                previous=base and (base.summary, base.table),
+                previous=(base.summary, base.table) if base else None,
                 methods=self._methods,
             )
             copy = Copy.write(site, table, summary).folder.name
-        with site.database.transaction() as connection:
-            connection.execute(update(versions).filter_by(table_name=name).values(stamp=""))
-            if same:
-                connection.execute(
-                    update(versions).filter_by(id=same.id).values(stamp=seen, copy=copy)
-                )
-            connection.execute(
-                delete(versions).filter_by(table_name=name, approved=False, stamp="")
-            )
-            if same:
-                return replace(same, stamp=seen, copy=copy)
-            new = insert(versions).values(
-                table_name=name,
-                number=approved.number + 1 if approved else 1,
-                digest=digest,
-                stamp=seen,
-                copy=copy,
-                records=len(table.values),
-                approved=False,
-                matrices=0,
-            )
-            return Version(*connection.execute(new.returning(versions)).one())
+        found = {"digest": digest, "choices": choices, "stamp": seen, "copy": copy}
+        return make_current(site, name, same, records=len(table.values), **found)
 
     def _read(self, name: str, policy: Policy, base: Copy | None, scratch: Path) -> Table:
         settings, keep = policy.tables[name], usable(self._site, policy.eligible)
@@ -138,6 +118,11 @@ class Shelf:
             with suppress(ColumnsChanged):
                 return read(base.table.encoding)
         return read(None)
+
+
+def _choices(source: Path) -> str:
+    said = describe(source)
+    return json.dumps([said.use, said.ignore, said.describe, said.types], sort_keys=True)
 
 
 def _interchangeable(table: Table, stored: Table) -> bool:

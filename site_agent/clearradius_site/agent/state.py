@@ -1,6 +1,7 @@
 """A site's state folder: everything it keeps, readable by its owner alone."""
 
 import os
+import threading
 from contextlib import AbstractContextManager, suppress
 from functools import cached_property
 from pathlib import Path
@@ -36,6 +37,7 @@ class Site:
         self.policy = PolicyFile(folder / "site.toml")
         self.database = Database(folder / "site.db")
         self.ledger = Ledger(self.database, folder / "ledger.head")
+        self._reserving = threading.Lock()
 
     @classmethod
     def create(cls, folder: Path) -> Self:
@@ -114,8 +116,9 @@ class Site:
     def hold_reserve(self) -> None:
         """Set aside the space that recording a full disk will need."""
         reserve = self.folder / "reserve"
-        if not reserve.exists():
-            write_private(reserve, os.urandom(_RESERVE_BYTES))  # zeros might be compressed away
+        with self._reserving:
+            if not reserve.exists():
+                write_private(reserve, os.urandom(_RESERVE_BYTES))  # zeros might be compressed
 
     def release_reserve(self) -> None:
         (self.folder / "reserve").unlink(missing_ok=True)

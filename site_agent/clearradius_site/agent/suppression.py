@@ -38,7 +38,9 @@ def usable(site: Site, eligible: Path | None) -> Callable[[pl.Series], pl.Series
     def keep(ids: pl.Series) -> pl.Series:
         mask = ids.is_not_null() if listed is None else ids.is_in(listed.implode())
         if withdrawn:
-            mask &= pl.Series((keyed_hash(each or "") not in withdrawn for each in ids), dtype=bool)
+            mask &= pl.Series(
+                (keyed_hash(each or "") not in withdrawn for each in ids), dtype=pl.Boolean
+            )
         return mask
 
     return keep if withdrawn or listed is not None else None

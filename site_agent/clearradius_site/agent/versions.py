@@ -3,7 +3,7 @@
 import shutil
 from dataclasses import dataclass
 
-from sqlalchemy import select
+from sqlalchemy import Insert, Update, delete, func, insert, select, update
 
 from clearradius_site.agent.schema import jobs, versions
 from clearradius_site.agent.state import Site
@@ -15,6 +15,7 @@ class Version:
     table_name: str
     number: int
     digest: str
+    choices: str
     stamp: str
     copy: str
     records: int
@@ -27,8 +28,27 @@ def live_versions(site: Site, table: str | None = None) -> list[Version]:
     query = select(versions).order_by(versions.c.number)
     with site.database.transaction(write=False) as connection:
         rows = connection.execute(query if table is None else query.filter_by(table_name=table))
-        latest = {(row.table_name, row.approved): Version(*row) for row in rows}
+        latest = {(row.table_name, row.approved): Version(**row._asdict()) for row in rows}
     return list(latest.values())
+
+
+def make_current(site: Site, table: str, same: Version | None, **found: object) -> Version:
+    """Note what the source holds now: the `same` version as before, or one to be approved."""
+    with site.database.transaction() as connection:
+        connection.execute(update(versions).filter_by(table_name=table).values(stamp=""))
+        if not same or same.approved:
+            connection.execute(delete(versions).filter_by(table_name=table, approved=False))
+        change: Insert | Update
+        if same:
+            change = update(versions).filter_by(id=same.id)
+        else:
+            last = connection.scalar(
+                select(func.max(versions.c.number)).where(versions.c.table_name == table)
+            )
+            new = {"number": (last or 0) + 1, "approved": False, "matrices": 0}
+            change = insert(versions).values(table_name=table, **new)
+        row = connection.execute(change.values(found).returning(versions)).one()
+    return Version(**row._asdict())
 
 
 def sweep_copies(site: Site) -> None:

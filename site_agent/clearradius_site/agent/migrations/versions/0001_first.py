@@ -11,7 +11,7 @@ def upgrade() -> None:
     op.create_table(
         "versions",
         sa.Column("id", sa.Integer, primary_key=True),
-        *_required(sa.Text, "table_name", "digest", "stamp", "copy"),
+        *_required(sa.Text, "table_name", "digest", "choices", "stamp", "copy"),
         *_required(sa.Integer, "number", "records", "matrices"),
         *_required(sa.Boolean, "approved"),
         sa.UniqueConstraint("table_name", "number"),

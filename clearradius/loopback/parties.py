@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 LOG = "process.log"
 # Imported once, before the fork. Not polars, which starts threads as it is imported.
 COMMON_IMPORTS = ("numpy", "sqlalchemy.dialects.sqlite", "clearradius_coordinator.machine")
-SITE_IMPORTS = ("clearradius.preload",)
+SITE_IMPORTS = ("clearradius.loopback.preload",)
 
 
 @dataclass(frozen=True)
@@ -40,6 +40,13 @@ class Earlier:
     encoding: "Encoding"
     summary: "Summary"
     model: "StoredModel"
+
+
+@dataclass(frozen=True)
+class SiteSettings:
+    methods: Sequence[MethodName]
+    write_files: bool
+    earlier: Earlier | None
 
 
 @dataclass(frozen=True)
@@ -106,7 +113,8 @@ def _child(
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     gc.freeze()  # collecting would copy every page shared with the parent
-    threading.Thread(target=follow_parent, daemon=True).start()
+    follower = threading.Thread(target=follow_parent, daemon=True)
+    follower.start()
     try:
         sys.stdout = sys.stderr = log = (folder / LOG).open("a", buffering=1)
         for stream in (1, 2):
@@ -116,6 +124,7 @@ def _child(
     except Exception as error:
         logging.exception("The process failed")
         pipe.send(_portable(error))
+        follower.join()  # the parent takes an exit for a crash
     os._exit(1)
 
 
@@ -141,14 +150,7 @@ def run_coordinator(
     serve(folder, sock=listener)
 
 
-def run_site(
-    folder: Path,
-    pipe: Pipe,
-    invite: str | None,
-    methods: Sequence[MethodName],
-    write_files: bool,
-    earlier: Earlier | None,
-) -> None:
+def run_site(folder: Path, pipe: Pipe, invite: str | None, settings: SiteSettings) -> None:
     """Read the table, join, send back the table's version, and serve."""
     from clearradius_site.agent.outputs import model_file
     from clearradius_site.agent.service import serve
@@ -157,8 +159,9 @@ def run_site(
     from clearradius_site.compiled import announce_compiling
 
     with Site(folder) as site, announce_compiling(lambda text: pipe.send(Notice(text))):
-        inherited = earlier and (earlier.encoding, earlier.summary)
-        shelf = Shelf(site, methods=methods, inherited=inherited)
+        earlier = settings.earlier
+        inherited = (earlier.encoding, earlier.summary) if earlier else None
+        shelf = Shelf(site, methods=settings.methods, inherited=inherited)
         version = shelf.current(DEFAULT_TABLE)
         if earlier:
             model_file(site, earlier.job).parent.mkdir(parents=True, exist_ok=True)
@@ -166,4 +169,4 @@ def run_site(
         if invite:
             site.join(invite)
         pipe.send(version)
-        serve(site, threading.Event(), shelf=shelf, write_files=write_files)
+        serve(site, threading.Event(), shelf=shelf, write_files=settings.write_files)

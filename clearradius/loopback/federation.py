@@ -1,21 +1,19 @@
-"""A real federation on 127.0.0.1: a coordinator process, and an agent process per site."""
+"""Starts the parties, runs jobs through them and reads what the sites kept."""
 
-import shutil
 import socket
 import tempfile
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
 from datetime import date
 from multiprocessing.connection import wait
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
-from clearradius import parties
-from clearradius.parties import Earlier, Notice, Party
-from clearradius_shared import limits
-from clearradius_shared.api import DEFAULT_TABLE, Invite, JobStatus, Role
-from clearradius_shared.errors import ClearRadiusError, InputError, JobError
+from clearradius.loopback import parties
+from clearradius.loopback.folders import ANALYST, UNLIMITED, create_sites, emptied
+from clearradius.loopback.parties import Earlier, Notice, Party
+from clearradius_shared.api import Invite, JobStatus, Role
+from clearradius_shared.errors import ClearRadiusError, JobError
 from clearradius_shared.plan import JobRequest, MethodName
 
 if TYPE_CHECKING:
@@ -25,13 +23,7 @@ if TYPE_CHECKING:
     from clearradius_site.methods.stored import StoredModel
     from clearradius_site.results.result import Result
 
-__all__ = ["COORDINATOR", "Earlier", "Federation", "loopback"]
-
 COORDINATOR = "the coordinator"
-ANALYST = "local analyst"
-_MARKER = ".clearradius-simulation"
-_PARTS = ("coordinator", "sites", "analyst")
-_UNLIMITED = 10**12
 
 
 @contextmanager
@@ -57,9 +49,11 @@ def loopback(
             scratch = tempfile.TemporaryDirectory(prefix="clearradius-", ignore_cleanup_errors=True)
             folder = Path(stack.enter_context(scratch))
         else:
-            folder = _emptied(state.absolute(), files.values())
+            folder = emptied(state.absolute(), files.values())
         settings = {
-            site: (methods, write_files is None or site in write_files, (earlier or {}).get(site))
+            site: parties.SiteSettings(
+                methods, write_files is None or site in write_files, (earlier or {}).get(site)
+            )
             for site in files
         }
         federation = Federation(folder, state is None, settings, say)
@@ -68,27 +62,17 @@ def loopback(
         yield federation
 
 
-def _emptied(state: Path, inputs: Collection[Path]) -> Path:
-    """An earlier simulation's folders are replaced; anything else is never touched."""
-    for part in (state / name for name in _PARTS):
-        holds_input = any(file.resolve().is_relative_to(part.resolve()) for file in inputs)
-        if part.exists() and (holds_input or not (state / _MARKER).exists()):
-            raise InputError(f"{part} is in use; choose another folder for the state.")
-    for name in _PARTS:
-        shutil.rmtree(state / name, ignore_errors=True)
-    state.mkdir(parents=True, exist_ok=True)
-    (state / _MARKER).touch()
-    return state
-
-
-@dataclass
 class Federation:
-    state: Path
-    _temporary: bool
-    _settings: dict[str, tuple[Sequence[MethodName], bool, Earlier | None]]
-    _say: Callable[[str], None]
+    """A party is a site's name or COORDINATOR."""
 
-    def __post_init__(self) -> None:
+    def __init__(
+        self,
+        state: Path,
+        temporary: bool,
+        settings: Mapping[str, parties.SiteSettings],
+        say: Callable[[str], None],
+    ) -> None:
+        self.state, self._temporary, self._settings, self._say = state, temporary, settings, say
         self._parties: dict[str, Party] = {}
         self._said: set[str] = set()
         self._exit = ExitStack()
@@ -114,7 +98,7 @@ class Federation:
         self.folder(COORDINATOR).mkdir(mode=0o700)
         self._start_coordinator(method, {**dict.fromkeys(files, Role.SITE), ANALYST: Role.ANALYST})
         parties.import_before_fork(method, parties.SITE_IMPORTS)
-        self._create_sites(files, id_column, scale)
+        create_sites(self.state / "sites", files, id_column, scale)
         invites = self._reply(COORDINATOR)
         url = via(self.url)
         for site in files:
@@ -145,7 +129,7 @@ class Federation:
         from clearradius_site.agent import studies
 
         terms = studies.Terms(
-            purpose=request.purpose, max_jobs=_UNLIMITED, until=date.max, share_labels=True
+            purpose=request.purpose, max_jobs=UNLIMITED, until=date.max, share_labels=True
         )
         for name in request.sites:
             with self.site(name) as site:
@@ -178,7 +162,6 @@ class Federation:
         return status
 
     def kill(self, party: str) -> None:
-        """SIGKILL a site, or COORDINATOR."""
         self._parties.pop(party).kill()
 
     def restart(self, party: str) -> None:
@@ -224,30 +207,6 @@ class Federation:
 
         return Copy(self.folder(name) / "tables" / self._versions[name].copy)
 
-    def _create_sites(self, files: Mapping[str, Path], id_column: str | None, scale: str) -> None:
-        from clearradius_site.agent import settings
-        from clearradius_site.agent.state import Site
-
-        with ExitStack() as stack:
-            sites = {name: stack.enter_context(Site.create(self.folder(name))) for name in files}
-            pins = {name: site.identity.public.fingerprint for name, site in sites.items()}
-            for name, site in sites.items():
-                settings.set_table(site, DEFAULT_TABLE, files[name].absolute(), id_column, scale)
-                # One user owns every file, so whatever runs in memory may run here.
-                with site.policy.edit() as policy:
-                    policy["partners"].update(
-                        {other: pins[other] for other in files if other != name}
-                    )
-                    policy.update(
-                        analysts=[ANALYST],
-                        targets=list(files),
-                        max_clusters=limits.MAX_CLUSTERS,
-                        min_overlap=0,
-                        max_listed=limits.MAX_RECORDS,
-                        max_matrices=_UNLIMITED,
-                        allow_exact=True,
-                    )
-
     def _start_coordinator(self, method: str, members: dict[str, Role]) -> None:
         parties.import_before_fork(method, parties.COMMON_IMPORTS)
         # Listening already, so that early callers queue instead of failing.
@@ -256,16 +215,20 @@ class Federation:
             self._spawn(method, COORDINATOR, parties.run_coordinator, listener, members)
 
     def _start_site(self, method: str, name: str, invite: str | None) -> None:
-        self._spawn(method, name, parties.run_site, invite, *self._settings[name])
+        self._spawn(method, name, parties.run_site, invite, self._settings[name])
 
     def _spawn(self, method: str, party: str, work: Callable[..., None], *arguments: Any) -> None:
         temporary = self.state if self._temporary else None
         self._parties[party] = Party(method, self.folder(party), temporary, work, *arguments)
 
     def _reply(self, party: str) -> Any:
-        while isinstance(message := self._receive(party), Notice):
-            pass
-        return message
+        pipe = self._parties[party].pipe
+        exits = {each.process.sentinel: name for name, each in self._parties.items()}
+        while True:
+            for ready in wait([pipe, *exits]):
+                message = self._receive(party if ready is pipe else exits[cast(int, ready)])
+                if ready is pipe and not isinstance(message, Notice):
+                    return message
 
     def _watch(self, seconds: float) -> None:
         """Pass notices on, and raise if a party has died."""

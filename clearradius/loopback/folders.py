@@ -1,0 +1,53 @@
+"""The state folders of a loopback federation."""
+
+import shutil
+from collections.abc import Collection, Mapping
+from contextlib import ExitStack
+from pathlib import Path
+
+from clearradius_shared import limits
+from clearradius_shared.api import DEFAULT_TABLE
+from clearradius_shared.errors import InputError
+
+ANALYST = "local analyst"
+UNLIMITED = 10**12
+_MARKER = ".clearradius-simulation"
+_PARTS = ("coordinator", "sites", "analyst")
+
+
+def emptied(state: Path, inputs: Collection[Path]) -> Path:
+    """An earlier simulation's folders are replaced; anything else is never touched."""
+    for part in (state / name for name in _PARTS):
+        holds_input = any(file.resolve().is_relative_to(part.resolve()) for file in inputs)
+        if part.exists() and (holds_input or not (state / _MARKER).exists()):
+            raise InputError(f"{part} is in use; choose another folder for the state.")
+    for name in _PARTS:
+        shutil.rmtree(state / name, ignore_errors=True)
+    state.mkdir(parents=True, exist_ok=True)
+    (state / _MARKER).touch()
+    return state
+
+
+def create_sites(
+    folder: Path, files: Mapping[str, Path], id_column: str | None, scale: str
+) -> None:
+    """One user owns every file, so the policies allow whatever runs in memory."""
+    from clearradius_site.agent import settings
+    from clearradius_site.agent.state import Site
+
+    with ExitStack() as stack:
+        sites = {name: stack.enter_context(Site.create(folder / name)) for name in files}
+        pins = {name: site.identity.public.fingerprint for name, site in sites.items()}
+        for name, site in sites.items():
+            settings.set_table(site, DEFAULT_TABLE, files[name].absolute(), id_column, scale)
+            with site.policy.edit() as policy:
+                policy["partners"].update({other: pins[other] for other in files if other != name})
+                policy.update(
+                    analysts=[ANALYST],
+                    targets=list(files),
+                    max_clusters=limits.MAX_CLUSTERS,
+                    min_overlap=0,
+                    max_listed=limits.MAX_RECORDS,
+                    max_matrices=UNLIMITED,
+                    allow_exact=True,
+                )
