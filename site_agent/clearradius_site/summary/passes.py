@@ -57,19 +57,6 @@ def new_groups(
     return _merge(cells, list(done), spaces)
 
 
-def measure_groups(table: Table, rows: Indices, groups: NDArray[np.int32], spaces: Spaces) -> Views:
-    """The means of given groups, which are numbered from 0 without gaps."""
-    by_group = np.argsort(groups, kind="stable")
-    firsts = np.unique(groups[by_group[_CELL_RECORDS::_CELL_RECORDS]])
-    cells = np.split(by_group, np.searchsorted(groups[by_group], firsts[firsts > 0]))
-    done = map_blocks(
-        _group_cell,
-        cells,
-        lambda cell: (table.rows(rows[cell]), spaces, groups[cell] - groups[cell[0]]),
-    )
-    return _merge(cells, list(done), spaces)[1]
-
-
 def _cells(table: Table, rows: Indices, space: Space, size: int) -> list[Indices]:
     if len(rows) <= 4 * max(_CELL_RECORDS, size):
         return [np.arange(len(rows))]
@@ -93,10 +80,10 @@ def _find_cells(rows: Rows, space: Space, nodes: NDArray[np.int32], cuts: Points
     return descend(space.place(rows), nodes, cuts).astype(np.uint16)  # sorted by radix
 
 
-def _group_cell(rows: Rows, spaces: Spaces, grouping: int | NDArray[np.int32]) -> _Cell:
-    """Means and scatter of one cell's groups: the given ones, or new ones of the given size."""
+def _group_cell(rows: Rows, spaces: Spaces, size: int) -> _Cell:
+    """One cell's groups, with their means and scatter."""
     points = {name: space.place(rows) for name, space in spaces.items()}
-    groups = form_groups(points["joint"], grouping) if isinstance(grouping, int) else grouping
+    groups = form_groups(points["joint"], size)
     counts = np.bincount(groups)
     means = {
         name: (group_sums(each, groups, len(counts)) / counts[:, None]).astype(rows.dtype)

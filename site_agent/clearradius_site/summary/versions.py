@@ -4,6 +4,7 @@ Regrouping would let a partner intersect two groupings, and moving a mean would 
 record that moved it. So records keep their groups and groups keep their means.
 """
 
+import math
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -13,18 +14,18 @@ from numpy.typing import NDArray
 from clearradius_site.blocks import single_threaded_blas, spans
 from clearradius_site.summary.grouping import form_groups
 from clearradius_site.summary.ids import Ordered, find, id_order
-from clearradius_site.summary.kdtree import Points
+from clearradius_site.summary.kdtree import Points, group_sums
 from clearradius_site.summary.passes import (
     Indices,
     Spaces,
     Views,
     each_alone,
-    measure_groups,
     new_groups,
     place_all,
 )
-from clearradius_site.summary.summary import ABSENT, Summary
-from clearradius_site.tables import Table
+from clearradius_site.summary.space import Scaled
+from clearradius_site.summary.summary import ABSENT, Summary, View
+from clearradius_site.tables import Encoding, Table
 
 # This many newcomers form groups of their own that are fine enough for any job.
 _CROWD = 20_000
@@ -34,36 +35,29 @@ def next_version(
     draft: Summary, table: Table, old: Summary, old_table: Table, fit_spaces: Callable[[], Spaces]
 ) -> Summary:
     """Fill in `draft`, which has the new table's records and no groups yet."""
-    before = find(draft.digests, old.digests)
-    groups = np.where((before >= 0) & table.present[draft.rows], old.groups[before], ABSENT)
-    views, size = old.views, draft.group_size
-    same_columns = table.encoding.features == old_table.encoding.features
-    if same_columns:
-        stayed = np.flatnonzero(groups != ABSENT)
-        for span in spans(len(stayed), table.values.shape[1]):
-            records = stayed[span]
-            differs = table.rows(draft.rows[records]) != old_table.rows(old.rows[before[records]])
-            groups[records[differs.any(axis=1)]] = ABSENT
+    groups, views, size = _unchanged(draft, table, old, old_table), old.views, draft.group_size
+    same_space = table.encoding.features == old_table.encoding.features and draft.scale == old.scale
+    counts = _counts(groups, views)
+    if counts.sum() < size and not same_space:
+        held = table.present[draft.rows]
+        groups[held], views = new_groups(table, draft.rows[held], fit_spaces(), size)
+        return replace(draft, groups=groups, views=views)
 
-    means = views["joint"].means
-    counts = _counts(groups, len(means))
-    if same_columns and draft.scale == old.scale and size <= old.group_size:
+    intact = counts >= size
+    if same_space and size <= old.group_size:
         # A group that is small only because newcomers joined an old mean has lost nobody.
-        intact = (counts >= size) | ((counts > 0) & (counts == _counts(old.groups, len(means))))
-        if intact.any():
-            groups = _merge_into(groups, means, intact)
-            views = {name: replace(view, means=view.means[intact]) for name, view in views.items()}
-    else:
-        spaces = fit_spaces()
-        if counts.sum() < size:
-            held = table.present[draft.rows]
-            groups[held], views = new_groups(table, draft.rows[held], spaces, size)
-            return replace(draft, groups=groups, views=views)
-        kept = groups != ABSENT
-        groups[kept] = _coarsen(groups[kept], means, size, old.group_size)
-        views = measure_groups(table, draft.rows[kept], groups[kept], spaces)
-    crowd = min(_CROWD, size * len(views["joint"].means) + 1)
-    return _admit(replace(draft, groups=groups, views=views), table, crowd)
+        intact |= (counts > 0) & (counts == _counts(old.groups, views))
+    if counts.sum() >= size and (size > old.group_size or not intact.any()):
+        groups, views = _pooled(groups, views, size)
+        counts = _counts(groups, views)
+        intact = counts >= min(size, counts.max())
+    if intact.any():
+        groups = _merge_into(groups, views["joint"].means, intact)
+        views = {name: replace(view, means=view.means[intact]) for name, view in views.items()}
+    carried = replace(draft, groups=groups, views=views)
+    if not same_space:
+        carried = _in_spaces(carried, table, old_table.encoding, fit_spaces())
+    return _admit(carried, table, min(_CROWD, size * len(views["joint"].means) + 1))
 
 
 def as_newcomers(table: Table, old: Summary, order: Ordered | None = None) -> Summary:
@@ -107,8 +101,34 @@ def _admit(summary: Summary, table: Table, crowd: int) -> Summary:
     return replace(summary, groups=groups, views=grown)
 
 
-def _counts(groups: NDArray[np.int32], count: int) -> NDArray[np.intp]:
-    return np.bincount(groups[groups != ABSENT], minlength=count)
+def _unchanged(draft: Summary, table: Table, old: Summary, old_table: Table) -> NDArray[np.int32]:
+    """The old group of each record whose values are the same in the columns that both have."""
+    before = find(draft.digests, old.digests)
+    groups = np.where((before >= 0) & table.present[draft.rows], old.groups[before], ABSENT)
+    ours, theirs = _shared_features(table.encoding, old_table.encoding)
+    stayed = np.flatnonzero(groups != ABSENT)
+    for span in spans(len(stayed), max(table.values.shape[1], old_table.values.shape[1])):
+        records = stayed[span]
+        now = table.original(draft.rows[records])[:, ours]
+        then = old_table.original(old.rows[before[records]])[:, theirs]
+        # Either table may be held in float32, and each about its own offsets.
+        slack = 1e-6 * (
+            abs(now - table.encoding.offsets[ours]) + abs(then - old_table.encoding.offsets[theirs])
+        )
+        differs = (abs(now - then) > slack) | (np.isnan(now) != np.isnan(then))
+        groups[records[differs.any(axis=1)]] = ABSENT
+    return groups
+
+
+def _shared_features(new: Encoding, old: Encoding) -> tuple[list[int], list[int]]:
+    places = {(each.name, each.kind): place for place, each in enumerate(old.features)}
+    found = [places.get((each.name, each.kind)) for each in new.features]
+    shared = {ours: theirs for ours, theirs in enumerate(found) if theirs is not None}
+    return list(shared), list(shared.values())
+
+
+def _counts(groups: NDArray[np.int32], views: Views) -> NDArray[np.intp]:
+    return np.bincount(groups[groups != ABSENT], minlength=len(views["joint"].means))
 
 
 def _merge_into(
@@ -121,18 +141,54 @@ def _merge_into(
     return np.where(groups == ABSENT, ABSENT, number[groups]).astype(np.int32)
 
 
-def _coarsen(
-    groups: NDArray[np.int32], means: Points, size: int, old_size: int
-) -> NDArray[np.int32]:
-    """Merge whole groups until each has `size` members, so that new means can be taken."""
-    merged = -(-size // old_size)
-    if 1 < merged <= len(means):
-        coarse = form_groups(means, merged)
-        groups, means = coarse[groups], means[np.unique(coarse, return_index=True)[1]]
-    counts = _counts(groups, len(means))
-    intact = counts >= size
-    intact[counts.argmax()] = True
-    return _merge_into(groups, means, intact)
+def _pooled(groups: NDArray[np.int32], views: Views, size: int) -> tuple[NDArray[np.int32], Views]:
+    """Pool whole groups towards `size` members. A pool's mean comes from their means alone."""
+    counts = _counts(groups, views)
+    used = np.flatnonzero(counts)
+    per_pool = min(len(used), math.ceil(size / np.median(counts[used])))
+    pools = np.zeros(len(counts), np.int32)
+    pools[used] = (
+        form_groups(views["joint"].means[used], per_pool) if per_pool > 1 else range(len(used))
+    )
+    totals = np.bincount(pools, counts)
+    pooled: Views = {}
+    for name, view in views.items():
+        means = group_sums(view.means * counts[:, None], pools, len(totals)) / totals[:, None]
+        scatter = view.scatter
+        if scatter.size:
+            apart = view.means - means[pools]
+            scatter = scatter + (apart.T * counts) @ apart / counts.sum()
+        pooled[name] = View(view.space, means.astype(view.means.dtype), scatter)
+    return np.where(groups == ABSENT, ABSENT, pools[groups]).astype(np.int32), pooled
+
+
+def _in_spaces(summary: Summary, table: Table, old: Encoding, spaces: Spaces) -> Summary:
+    """The same groups in new spaces. Only columns that had no mean yet are averaged."""
+    kept = summary.groups != ABSENT
+    groups, rows = summary.groups[kept], summary.rows[kept]
+    blocks = spans(len(rows), table.values.shape[1])
+    means = np.zeros((len(summary.views["joint"].means), table.values.shape[1]))
+    for span in blocks:
+        np.add.at(means, groups[span], table.rows(rows[span]))
+    means /= np.bincount(groups)[:, None]
+    # An agent's summaries have this view, which holds a mean for every column.
+    if (by_column := summary.views.get("classic")) and isinstance(
+        scaled := by_column.space, Scaled
+    ):
+        ours, theirs = _shared_features(table.encoding, old)
+        stored = by_column.means / np.where(scaled.factor, scaled.factor, 1) + scaled.centre
+        stored = (stored * old.units + old.offsets)[:, theirs]
+        means[:, ours] = (stored - table.encoding.offsets[ours]) / table.encoding.units[ours]
+
+    views: Views = {}
+    for name, space in spaces.items():
+        placed = space.place(means.astype(table.values.dtype))
+        scatter = np.zeros((placed.shape[1] if name == "joint" else 0,) * 2)
+        for span in blocks if scatter.size else ():
+            apart = space.place(table.rows(rows[span])) - placed[groups[span]]
+            scatter += apart.T @ apart
+        views[name] = View(space, placed, scatter / len(rows))
+    return replace(summary, views=views)
 
 
 def _nearest(points: Points, means: Points) -> Indices:

@@ -1,0 +1,100 @@
+"""A job in memory, one step at a time, through a coordinator that may tamper with inboxes."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field, replace
+from unittest import mock
+
+import numpy as np
+import polars as pl
+
+from clearradius.request import build_request
+from clearradius_coordinator import machine as coordinator
+from clearradius_shared.errors import JobError
+from clearradius_shared.plan import Plan
+from clearradius_site.protocol import release
+from clearradius_site.protocol.identity import Identity
+from clearradius_site.protocol.machine import SiteMachine
+from clearradius_site.protocol.sealing import Seal
+from clearradius_site.results.conclude import conclude
+from clearradius_site.tables import table_from_data
+
+SITES = ("clinic", "lab", "registry")
+IDENTITIES = {site: Identity(bytes([number]) * 64) for number, site in enumerate(SITES)}
+JOB_KEY = b"k" * 32
+
+
+def blobs(seed=0, records=120, columns=3):
+    """Three clusters that overlap, so that some records are fuzzy."""
+    random = np.random.default_rng(seed)
+    return random.normal(size=(records, columns)) + 2.0 * (np.arange(records) % 3)[:, None]
+
+
+def table_of(values, ids=None, columns="abcdefgh", encoding=None):
+    frame = pl.DataFrame(values, schema=list(columns[: values.shape[1]]), orient="row")
+    names = [f"r{number}" for number in (range(len(values)) if ids is None else ids)]
+    table = table_from_data(frame, name="table", encoding=encoding)
+    return replace(table, ids=pl.Series("id", names))
+
+
+def plan_of(sites=SITES, job="0" * 32, **options):
+    request = build_request(
+        dict.fromkeys(sites, "main"), purpose="Test", **{"clusters": 3} | options
+    )
+    keys = {site: IDENTITIES[site].public for site in sites}
+    return Plan(**request.model_dump(), job=job, analyst="ana", keys=keys)
+
+
+@dataclass
+class Transcript:
+    machines: dict
+    plain: dict = field(default_factory=lambda: defaultdict(list))
+    """Per site, the (step, channel, content) of each part before sealing, and its last words."""
+    inboxes: dict = field(default_factory=dict)
+    """By site and step, as they were delivered."""
+    failure: tuple | None = None
+    """The first site to fail, its step and its error."""
+
+    def conclude(self, site, summary, table):
+        return conclude(self.machines[site].outcome, summary, table)
+
+
+def run_job(plan, summaries, *, models=None, job_key=JOB_KEY, shown=None, tamper=None):
+    """`shown` gives some sites another plan; `tamper(transcript, site, step)` returns an inbox."""
+    machines = {
+        site: SiteMachine(
+            (shown or {}).get(site, plan),
+            site,
+            IDENTITIES[site],
+            summaries[site],
+            job_key=job_key,
+            model=(models or {}).get(site),
+        )
+        for site in plan.sites
+    }
+    transcript, close = Transcript(machines), Seal.close
+
+    def recording(seal, address, step, content):
+        transcript.plain[address.sender].append((step, address.channel, content))
+        return close(seal, address, step, content)
+
+    step, posted = 0, {}
+    while True:
+        for site, machine in machines.items():
+            try:
+                with mock.patch.object(Seal, "close", recording):
+                    inbox = transcript.inboxes.get((site, step - 1))
+                    posted[site] = machine.receive(inbox) if step else machine.start()
+            except JobError as error:
+                posted[site] = release.failure(step, error.reason)
+                transcript.failure = transcript.failure or (site, step, error)
+            if posted[site].kind != "parts":
+                transcript.plain[site].append((step, posted[site].kind, posted[site].payload))
+        if any(each.kind != "parts" for each in posted.values()):
+            return transcript
+        for site in plan.sites:
+            transcript.inboxes[site, step] = coordinator.inbox(
+                plan, step, site, lambda sender: posted[sender].payload, {}
+            )
+        for site in plan.sites if tamper else ():
+            transcript.inboxes[site, step] = tamper(transcript, site, step)
+        step += 1
