@@ -1,4 +1,4 @@
-"""What a site checks before it believes the coordinator."""
+"""What a site checks before it believes the coordinator, or lets a stored model speak."""
 
 from collections.abc import Sequence
 from hashlib import sha256
@@ -14,6 +14,19 @@ from clearradius_shared.plan import Plan, PublicKeys
 def check_own_key(plan: Plan, site: str, keys: PublicKeys) -> None:
     if plan.keys.get(site) != keys:
         raise JobError(Reason.KEY_SUBSTITUTED)
+
+
+def check_model(plan: Plan, fitted: Plan) -> None:
+    """Nothing that an earlier job took from exact rows may shape what a private job sends."""
+    if plan.exact or not plan.partners:
+        return
+    if fitted.exact:
+        raise JobError(Reason.NO_MODEL, "The model of an exact job serves only exact jobs.")
+    # Radii and cluster numbers come from exact rows, unless that job shared its labels too.
+    if plan.share_labels and not fitted.share_labels:
+        raise JobError(
+            Reason.NO_MODEL, "Assigned labels can be shared only if the earlier job shared its own."
+        )
 
 
 def check_step(parts: Sequence[Part], step: int) -> None:

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from clearradius_shared.codec import Note, unpack
 from clearradius_shared.errors import JobError, Reason
+from clearradius_shared.limits import MIN_GROUP_SIZE
 from clearradius_shared.messages import Bytes, Channel, InboxHead, parts_of, unframe
 from clearradius_shared.plan import Plan
 from clearradius_site.blocks import single_threaded_blas
@@ -79,10 +80,12 @@ class SiteMachine:
     def _job(self, identity: Identity, job_key: bytes, model: StoredModel | None) -> Script[None]:
         plan, summary = self._plan, self._summary
         guards.check_own_key(plan, self._name, identity.public)
-        if not plan.exact and plan.partners and summary.group_size == 1:
+        if not plan.exact and plan.partners and summary.group_size < MIN_GROUP_SIZE:
             raise JobError(Reason.INTERNAL, "A private job was given an ungrouped summary.")
-        if plan.assign and not (model and model.fits(plan, summary)):
-            raise JobError(Reason.NO_MODEL)
+        if plan.assign:
+            if not (model and model.fits(plan, summary)):
+                raise JobError(Reason.NO_MODEL)
+            guards.check_model(plan, model.plan)
         if plan.partners:
             yield from self._agree(job_key)
             records, wire, pseudonyms = yield from self._link()
