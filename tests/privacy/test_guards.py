@@ -1,0 +1,230 @@
+"""A dishonest coordinator is refused. Each check is run again without its guard, and must fail."""
+
+import numpy as np
+import pytest
+from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
+
+from clearradius_shared.errors import Reason
+from clearradius_shared.messages import Channel, InboxHead, Part, Step, frame, parts_of, unframe
+from clearradius_shared.plan import Plan
+from clearradius_site.agent import consent, settings
+from clearradius_site.protocol import guards, sealing
+from clearradius_site.protocol.identity import Identity
+from clearradius_site.protocol.sealing import Seal
+from support.federation import IDENTITIES, JOB_KEY, plan_of, run_job
+
+# In `classic`, the two steps from here on carry partitions of one shape, whatever the data.
+ROUND = Step.ROUNDS + 1
+PLAN = plan_of(method="classic", tol=0, max_rounds=3)
+
+
+def parts_in(transcript, site, step):
+    head, bodies = unframe(transcript.inboxes[site, step], InboxHead)
+    return parts_of(head.labels, bodies)
+
+
+def changing(victim, at, change):
+    """Options of `run_job` under which `change(parts, transcript)` rewrites one inbox."""
+
+    def tamper(transcript, site, step):
+        if (site, step) != (victim, at):
+            return transcript.inboxes[site, step]
+        parts = change(parts_in(transcript, site, step), transcript)
+        head = InboxHead(labels=tuple(part.label for part in parts))
+        return frame(head, [part.body for part in parts])
+
+    return {"tamper": tamper}
+
+
+def flip_a_bit(parts, _):
+    body = bytearray(parts[0].body)
+    body[-17] ^= 0x80  # the last byte before the tag, so a cell of the partition
+    return [Part(parts[0].label, bytes(body)), *parts[1:]]
+
+
+def forge(parts, transcript):
+    """The registry, which has the job key, speaks in the clinic's name."""
+    seal = Seal(PLAN, IDENTITIES["registry"])
+    seal.use_job_key(JOB_KEY)
+    return [seal.close(parts[0].label.address, ROUND, seal.open(parts[-1])), *parts[1:]]
+
+
+def replay(parts, transcript):
+    return parts_in(transcript, "lab", ROUND)
+
+
+def relabelled_replay(parts, transcript):
+    old = parts_in(transcript, "lab", ROUND)
+    return [Part(each.label.model_copy(update={"step": ROUND + 1}), each.body) for each in old]
+
+
+def swap_senders(parts, _):
+    first, call, last = parts
+    return [
+        Part(last.label.model_copy(update={"address": first.label.address}), last.body),
+        call,
+        Part(first.label.model_copy(update={"address": last.label.address}), first.body),
+    ]
+
+
+def add_its_own(parts, transcript):
+    theirs = parts_in(transcript, "registry", ROUND)
+    return [*parts, *(part for part in theirs if part.label.address.sender == "lab")]
+
+
+def shift_a_link(transcript, site, step):
+    """One of the lab's records is said to be the record before it in the target's list."""
+    if (site, step) != ("lab", Step.LINK):
+        return transcript.inboxes[site, step]
+    head, (body,) = unframe(transcript.inboxes[site, step], InboxHead)
+    positions = np.frombuffer(body, "<i4").copy()
+    positions[np.flatnonzero((positions > 0) & ~np.isin(positions - 1, positions))[0]] -= 1
+    return frame(head, [positions.tobytes()])
+
+
+class WithoutTag:
+    """AES-GCM's counter mode alone."""
+
+    def __init__(self, key):
+        self._key = key
+
+    def encrypt(self, nonce, content, context):
+        cipher = Cipher(algorithms.AES(self._key), modes.CTR(bytes(nonce) + bytes(4)))
+        return cipher.encryptor().update(content) + bytes(16)
+
+    def decrypt(self, nonce, body, context):
+        return self.encrypt(nonce, body[:-16], context)[:-16]
+
+
+def skip(*_):
+    pass
+
+
+def context_without(*, step=False, address=False, context=Seal._context):
+    def weakened(seal, given_address, given_step):
+        anonymous = given_address.model_copy(update={"sender": "anyone"})
+        return context(seal, anonymous if address else given_address, 0 if step else given_step)
+
+    return Seal, "_context", weakened
+
+
+SIGNATURE = Seal, "_verify", skip
+TAG = sealing, "AESGCM", WithoutTag
+ADDRESSES = guards, "check_addresses", skip
+PLAN_DIGEST = Plan, "digest", property(lambda plan: bytes(32))
+OTHER_KEYS = PLAN.keys | {"lab": Identity.generate().public}
+
+# What the coordinator does, then who must refuse it, in which step and why, and the guards.
+ATTACKS = {
+    "altered": (
+        changing("lab", ROUND, flip_a_bit),
+        ("lab", ROUND + 1, Reason.ALTERED),
+        [SIGNATURE, TAG],
+    ),
+    "forged by a site with the job key": (
+        changing("lab", ROUND, forge),
+        ("lab", ROUND + 1, Reason.ALTERED),
+        [SIGNATURE],
+    ),
+    "replayed": (
+        changing("lab", ROUND + 1, replay),
+        ("lab", ROUND + 2, Reason.REPLAYED),
+        [(guards, "check_step", skip)],
+    ),
+    "replayed under the new step's number": (
+        changing("lab", ROUND + 1, relabelled_replay),
+        ("lab", ROUND + 2, Reason.ALTERED),
+        [context_without(step=True)],
+    ),
+    "reordered": (
+        changing("lab", ROUND, lambda parts, _: parts[::-1]),
+        ("lab", ROUND + 1, Reason.MISADDRESSED),
+        [ADDRESSES],
+    ),
+    "given another sender's name": (
+        changing("lab", ROUND, swap_senders),
+        ("lab", ROUND + 1, Reason.ALTERED),
+        [SIGNATURE, context_without(address=True)],
+    ),
+    "dropped": (
+        changing("lab", Step.PLAN, lambda parts, _: parts[:1]),
+        ("lab", Step.KEY, Reason.MISADDRESSED),
+        [ADDRESSES],
+    ),
+    "misaddressed": (
+        changing("lab", ROUND, add_its_own),
+        ("lab", ROUND + 1, Reason.MISADDRESSED),
+        [ADDRESSES],
+    ),
+    "wrongly linked": (
+        {"tamper": shift_a_link},
+        ("clinic", Step.ROUNDS, Reason.MISLINKED),
+        [(guards, "check_links", skip)],
+    ),
+    "signed for another plan": (
+        {"shown": {"lab": plan_of(method="classic", tol=0, max_rounds=3, seed=1)}},
+        ("clinic", Step.KEY, Reason.ALTERED),
+        [PLAN_DIGEST],
+    ),
+}
+
+
+def refusal(transcript):
+    if transcript.failure:
+        site, step, error = transcript.failure
+        assert str(error) == f"This site {error.reason.sentence}."
+        assert transcript.plain[site][-1][:2] == (step, "failure")
+        return site, step, error.reason
+    return None
+
+
+def test_an_honest_coordinator_is_not_refused(summaries):
+    assert refusal(run_job(PLAN, summaries, **changing("lab", ROUND, lambda p, _: p))) is None
+
+
+@pytest.mark.parametrize("attack", ATTACKS)
+def test_a_message_is_refused_and_passes_without_its_guard(attack, summaries, monkeypatch):
+    options, expected, removals = ATTACKS[attack]
+    for removal in removals:
+        assert refusal(run_job(PLAN, summaries, **options)) == expected
+        monkeypatch.setattr(*removal)
+    assert refusal(run_job(PLAN, summaries, **options)) is None
+
+
+def test_a_message_from_another_job_is_refused(summaries, monkeypatch):
+    def outcome():
+        earlier = run_job(plan_of(method="classic", tol=0, max_rounds=3, job="1" * 32), summaries)
+        replayed = changing("lab", ROUND, lambda *_: parts_in(earlier, "lab", ROUND))
+        return refusal(run_job(PLAN, summaries, **replayed))
+
+    assert outcome() == ("lab", ROUND + 1, Reason.ALTERED)
+    monkeypatch.setattr(*PLAN_DIGEST)
+    assert outcome() is None
+
+
+def test_a_site_signs_no_plan_that_lists_another_key_for_it(summaries, monkeypatch):
+    plan = Plan(**PLAN.model_dump() | {"keys": OTHER_KEYS})
+    assert refusal(run_job(plan, summaries)) == ("lab", Step.PLAN, Reason.KEY_SUBSTITUTED)
+    monkeypatch.setattr(guards, "check_own_key", skip)
+    assert run_job(plan, summaries).plain["lab"][0][:2] == (Step.PLAN, Channel.CONSENT)
+
+
+@pytest.mark.parametrize("reason", [Reason.PARTNERS, Reason.PARTNER_KEY])
+def test_an_unpinned_partner_and_a_substituted_key_are_refused(pair, monkeypatch, reason):
+    """The site that the coordinator calls the clinic is not one that the lab's owner pinned."""
+    if reason == Reason.PARTNERS:
+        with pair.lab.site.policy.edit() as policy:
+            del policy["partners"]["clinic"]
+    else:
+        settings.pin(pair.lab.site, "clinic", Identity.generate().public.fingerprint)
+    status = pair.run()
+    assert (status.failure.party, status.failure.reason) == ("lab", reason)
+    assert "rule 'partners'" in status.failure.explain()
+    assert [entry.kind for entry in pair.lab.site.ledger.entries()] == ["failure"]
+
+    def trusting(plan, site, policy, study, check=consent.check_plan):
+        pins = {name: keys.fingerprint for name, keys in plan.keys.items()}
+        return check(plan, site, policy.model_copy(update={"partners": pins}), study)
+
+    monkeypatch.setattr(consent, "check_plan", trusting)
+    assert pair.run().failure is None
