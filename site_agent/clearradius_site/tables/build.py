@@ -118,7 +118,7 @@ def _fit(
             elif (
                 is_serial
                 and slot.column not in columns.chosen
-                and _counts_rows(name, most - least, records.count)
+                and _counts_rows(name, slot.column, most - least, records.count)
             ):
                 columns.aside[slot.column] = (kind, "a row number or another ID")
             else:
@@ -139,9 +139,9 @@ def _fit(
     return Encoding(tuple(features), columns.decimal, columns.date_order), kept, had_wild
 
 
-def _counts_rows(name: str, span: float, records: int) -> bool:
+def _counts_rows(name: str, column: int, span: float, records: int) -> bool:
     """Whether a column of whole numbers that never repeat is no measurement."""
-    return is_id_name(name) or (is_counter_name(name) and span < 3 * records)
+    return is_id_name(name) or (is_counter_name(name) and column < 2 and span < 3 * records)
 
 
 def _notes(

@@ -26,8 +26,8 @@ def table_from_data(data: Any, *, name: str, encoding: Encoding | None = None) -
         raise InputError(f"{name} must be an array or a DataFrame, not the file name {data!r}.")
     if hasattr(data, "toarray"):
         raise InputError(f"{name} is a sparse matrix: pass {name}.toarray().")
-    is_frame = hasattr(data, "columns") and hasattr(data, "dtypes")
     data = data.collect() if isinstance(data, pl.LazyFrame) else data
+    is_frame = isinstance(data, pl.DataFrame) or (hasattr(data, "iloc") and data.ndim == 2)
     data = data if is_frame else _as_array(data, name)
     height, width = data.shape
     if not height or not width:

@@ -77,7 +77,7 @@ def _find_layout(text: str, description: Description, is_list: bool) -> _Layout:
         else:
             at = find_header(rows, description.id)
         header, head = rows[at], [row for row in rows[at + 1 :] if any(row[1:])]
-        if is_list and sum(map(bool, header)) < 2:
+        if is_list and (sum(map(bool, header)) < 2 or header[0].startswith("# ")):
             return _Layout(separator, [""], [], 0)
         # R leaves out the header's cell above the row names.
         longer = {len(row) - len(header) for row in head} == {1} and any(row[-1] for row in head)
@@ -223,7 +223,7 @@ class _Reader:
         lines, at = [], line
         try:
             for row in reader:
-                if any(cell.strip() for cell in row[width:]):
+                if any(cell.strip() for cell in row[width:]) and not row[0].startswith("# "):
                     raise InputError(
                         f"{name}, line {at}, has {len(row)} cells under {width} column names: "
                         "put quotes around any cell that holds the separator."

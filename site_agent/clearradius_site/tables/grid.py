@@ -17,6 +17,7 @@ from .limits import check_limit
 from .names import Names, is_id_name, name_key
 
 HEAD_ROWS = 100
+HEAD_COLUMNS = 50  # the ID column is recognised by its content only among these
 BLOCK_CELLS = 2**20
 
 # Could be a decimal or a number with a thousands mark.
@@ -32,7 +33,8 @@ class Block(NamedTuple):
     def text(self, position: int) -> pl.Series:
         if isinstance(self.cells, pl.DataFrame):
             return column_text(self.cells.to_series(position))
-        return self.cells.gather_every(len(self.cells) // len(self.lines), position)
+        column = self.cells.gather_every(len(self.cells) // len(self.lines), position)
+        return column.str.strip_chars()  # a copy, which does not keep the whole block alive
 
 
 @dataclass
@@ -103,9 +105,9 @@ def row_blocks(
 
 
 def names_an_id(row: Sequence[str], id_column: str | None) -> bool:
-    """Whether a row holds the ID column's name, at either end if the table is very wide."""
+    """Whether a row holds the ID column's name, or a likely one."""
     wanted = name_key(id_column or "id")
-    return any(name_key(cell) == wanted or is_id_name(cell) for cell in [*row[:50], *row[50:][-5:]])
+    return any(name_key(cell) == wanted or is_id_name(cell) for cell in row[:HEAD_COLUMNS])
 
 
 def find_header(rows: Sequence[Sequence[str]], id_column: str | None) -> int:

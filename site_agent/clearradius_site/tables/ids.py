@@ -10,8 +10,9 @@ from numpy.typing import NDArray
 
 from clearradius_shared.errors import InputError
 
-from .grid import Grid, is_number
-from .names import is_id_name, is_unnamed, listing
+from .grid import HEAD_COLUMNS, Grid, is_number
+from .hashing import hash_ids
+from .names import is_counter_name, is_id_name, is_unnamed, listing
 
 _TOTAL = re.compile(
     r"(grand )?totals?|sum|mean|average|median|sd|summe|gesamt|mittelwert|totaal|moyenne", re.I
@@ -19,9 +20,10 @@ _TOTAL = re.compile(
 
 
 def normalise_ids(ids: pl.Series) -> pl.Series:
-    ids = ids.fill_null("").str.strip_chars().rename("id")
-    # One search over the joined text is far quicker than one in every ID.
-    if not ids.str.join("").str.contains("[^ !#-~]").item():
+    ids = ids.fill_null("").rename("id")
+    # Most IDs are ASCII without spaces or quotes, and one look at all their bytes shows it.
+    joined = ids.str.join("").cast(pl.Binary).item()
+    if np.frombuffer(joined, np.int8).min(initial=127) > ord('"'):
         return ids
     visible = ids.str.normalize("NFKC").str.replace_all(r"[\p{Cf}\x00\x1a]", "").str.strip_chars()
     # Exports keep a spreadsheet from dropping zeros by writing ="007".
@@ -35,31 +37,39 @@ def normalise_id(text: str) -> str:
 
 def find_id_column(grid: Grid, wanted: str | None) -> int:
     names = grid.names
-    if not grid.head and len(names) < 2:
-        raise InputError(f"{grid.source} has no table in it.")
+    if len(names) < 2:
+        raise InputError(f"{grid.source} has no table in it: it needs IDs and another column.")
     position = names.find(wanted or "id")
     if position is not None:
         return position
     if wanted:
         raise InputError(f"{grid.source} has no ID column {wanted!r}, only {listing(names)}.")
 
-    def first_cells(position: int) -> list[str]:
+    def cells(position: int) -> list[str]:
         return [row[position].strip() for row in grid.head if any(row[position : position + 1])]
 
-    # Row numbers are the ID only if nothing else is: they would link records by position.
-    if is_unnamed(names[0]) and all(cell.isdigit() for cell in first_cells(0)):
-        for position in (at for at, name in enumerate(names[:50]) if is_id_name(name)):
-            return position
-        cells = first_cells(1)
-        return int(_are_distinct(cells) and not any(map(is_number, cells)))
-    if is_unnamed(names[0]) or is_id_name(names[0]):
+    def holds_labels(position: int) -> bool:
+        return _are_distinct(cells(position)) and not any(map(is_number, cells(position)))
+
+    holds_whole_numbers = all(cell.isdigit() for cell in cells(0))
+    if is_id_name(names[0]) or (is_unnamed(names[0]) and not holds_whole_numbers):
         return 0
-    if re.search(r"\d", names[0]) and any(map(is_number, names[:50])):
+    named = [
+        at
+        for at, name in enumerate(names[:HEAD_COLUMNS])
+        if is_id_name(name) and _are_distinct(cells(at))
+    ]
+    if len(named) == 1:
+        return named[0]
+    if re.search(r"\d", names[0]) and not is_unnamed(names[0]) and any(map(is_number, names)):
         raise InputError(f"{grid.source} seems to have no column names: add a row of them on top.")
-    cells = first_cells(0)
-    is_count = all(cell.isdigit() for cell in cells) and not any(map(is_id_name, names[:50]))
-    if _are_distinct(cells) and (is_count or not any(map(is_number, cells))):
-        return 0
+    if not named:
+        # Row numbers come last, because they may link records by position alone.
+        is_counter = is_counter_name(names[0]) and holds_whole_numbers
+        if (is_unnamed(names[0]) or is_counter) and holds_labels(1):
+            return 1
+        if holds_labels(0) or (holds_whole_numbers and _are_distinct(cells(0)) and not is_counter):
+            return 0
     raise InputError(
         f"{grid.source} has no obvious ID column among {listing(names)}: pass --id, "
         "or set id in its description."
@@ -104,7 +114,7 @@ class Rows:
 
     def hashes(self, kept: NDArray[np.bool_]) -> NDArray[np.uint64]:
         """A hash of each kept ID, once they are known to be distinct."""
-        hashes: NDArray[np.uint64] = self.ids.hash().to_numpy()[kept]
+        hashes = hash_ids(self.ids)[kept]
         ordered = np.sort(hashes)
         if (ordered[1:] == ordered[:-1]).any():
             suspects = np.flatnonzero(kept)[

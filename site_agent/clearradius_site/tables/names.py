@@ -12,7 +12,7 @@ _ID = re.compile(
     r"|(sample|patient|subject|participant|record|case|person|specimen)"
     r"[\W_]?(id|no\.?|nr\.?|number|name|code)?)( \(\d+\))?|.*[a-z]I[Dd]"
 )
-_COUNTER = re.compile(r"x|index|level_0|row[\W_]?(n|no|names?|number)?|n[or]\.?|#")
+_COUNTER = re.compile(r"X(\.1)?|(?i:index|level_0|row[\W_]?(n|no|names?|number)?|n[or]\.?|#)")
 
 
 def _tidy(name: str) -> str:
@@ -37,7 +37,7 @@ def is_id_name(name: str) -> bool:
 
 
 def is_counter_name(name: str) -> bool:
-    return bool(_COUNTER.fullmatch(name.lower()))
+    return bool(_COUNTER.fullmatch(name))
 
 
 def listing(items: Sequence[object], most: int = 5) -> str:

@@ -12,7 +12,7 @@ from clearradius_shared.errors import InputError
 
 from .cells import Cells, split_cells, transpose
 from .description import Description
-from .grid import Grid, is_number
+from .grid import HEAD_COLUMNS, Grid, is_number
 from .id_lists import cross
 from .ids import Rows, check_spelling, find_id_column, normalise_ids
 from .limits import check_limit
@@ -57,7 +57,9 @@ def read_records(
     if description.transposed:
         id_column, position = description.id or "id", 0
     else:
-        position = find_id_column(grid, description.id)
+        local = description.crosswalk["local"] if description.crosswalk else None
+        wanted = local if local and grid.names.find(local) is not None else description.id
+        position = find_id_column(grid, wanted)
         id_column = "id" if is_unnamed(grid.names[position]) else grid.names[position]
     others = [at for at in range(len(grid.names)) if at != position]
     if not others:
@@ -68,6 +70,8 @@ def read_records(
     if description.transposed:
         check_limit(grid.source, "columns", len(empty))
         named = ~(empty & (rows.ids == "").to_numpy())
+        if not named.any():
+            raise InputError(f"{grid.source} has no measurements.")
         cells = transpose(list(Records(grid.source, grid.names, spool, named, str)))
         spool.close()
         names, blocks = Names(rows.ids.filter(named)), [cells]
@@ -83,6 +87,8 @@ def read_records(
     check_spelling(grid, rows)
     skipped = np.flatnonzero(~kept & ~(empty & (rows.ids == "").to_numpy()))
     details = [f"not a record: {rows.where(skipped)}"] if len(skipped) else []
+    if is_unnamed(grid.names[position]) and not description.transposed:
+        details.append("taken from the first column, which has no name")
     if grid.file and grid.file.assumed:
         details.append("the file was read as Windows-1252")
     before = np.count_nonzero(kept)
@@ -126,7 +132,7 @@ def _read_rows(
         lines.append(block.lines.astype(np.uint32))
         empty.append(cells.empty_rows())
         spool.append(cells)
-    if all(flags.all() for flags in empty):
+    if not count:
         raise InputError(f"{grid.source} has no records.")
     rows = Rows(grid.source, grid.place, pl.concat(ids), np.concatenate(lines))
     return rows, np.concatenate(empty)
@@ -138,5 +144,5 @@ def _has_units(grid: Grid, position: int) -> bool:
         return False
     first = grid.head[0]
     no_id = first[position].strip().lower() in ("", "-", "unit", "units")
-    numbers_below = any(is_number(cell) for row in grid.head[1:5] for cell in row[:50])
+    numbers_below = any(is_number(cell) for row in grid.head[1:5] for cell in row[:HEAD_COLUMNS])
     return no_id and numbers_below and not any(map(is_number, first))

@@ -12,7 +12,7 @@ from clearradius_shared.errors import InputError
 
 from .delimited import open_delimited
 from .description import Description, description_path, is_description, load_description, table_name
-from .grid import BLOCK_CELLS, HEAD_ROWS, Block, Grid, column_text
+from .grid import BLOCK_CELLS, HEAD_COLUMNS, HEAD_ROWS, Block, Grid, column_text
 from .limits import check_limit
 from .names import listing
 
@@ -104,7 +104,6 @@ def _open_parquet(path: Path, description: Description) -> Grid:
     records = read(scan.select(pl.len())).item()
     check_limit(path.name, "records", records)
     first = read(scan.head(1_000))
-    # Only the first columns are ever judged by their content.
-    shown = [column_text(column).fill_null("") for column in first[:HEAD_ROWS, :3]]
+    shown = [column_text(column).fill_null("") for column in first[:HEAD_ROWS, :HEAD_COLUMNS]]
     head = [list(row) for row in zip(*shown, strict=True)]
     return Grid(path.name, first.columns, head, blocks, decimal=description.decimal)

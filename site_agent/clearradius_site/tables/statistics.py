@@ -8,8 +8,9 @@ from numpy.typing import NDArray
 
 from . import wild
 from .cells import Matrix
+from .hashing import hash_rows
 
-SAMPLE = 8_192
+SAMPLE = 4_096
 SLAB_CELLS = 2**16  # stays in the processor's cache
 
 # Goes through the table once, in slabs of at most `slab_rows` rows.
@@ -40,22 +41,33 @@ def tiled(row: Matrix, records: int) -> Matrix:
 def representative_rows(
     slabs: Slabs, records: int, hashes: NDArray[np.uint64] | None
 ) -> list[Matrix]:
-    """All of a small table. Of a large one, a sample and every row that lies outside its range."""
+    """All of a small table. Of a large one, a sample and every value outside its range."""
     if records <= 2 * SAMPLE:
         return list(slabs())
     if hashes is None:
-        hashes = np.concatenate([_row_hashes(slab) for slab in slabs()])
+        hashes = np.concatenate([hash_rows(slab) for slab in slabs()])
     sampled = hashes < np.uint64(2**64 * SAMPLE // records)
     if abs(sampled.sum() - SAMPLE) > SAMPLE / 10:  # many equal rows, all in or all out
         return list(slabs())
     sample = np.concatenate([slab[flags] for slab, flags in _beside(slabs, sampled)])
     least = tiled(np.fmin.reduce(sample, initial=np.inf), records)
     most = tiled(np.fmax.reduce(sample, initial=-np.inf), records)
-    rows = [sample]
+    features, values = [], []
     for slab in slabs():
-        outside = (slab < least[: len(slab)]) | (slab > most[: len(slab)])
-        rows.append(slab[np.unique(np.flatnonzero(outside) // slab.shape[1])])
-    return rows
+        outside = np.flatnonzero((slab < least[: len(slab)]) | (slab > most[: len(slab)]))
+        features.append(outside % slab.shape[1])
+        values.append(slab.ravel()[outside])
+    return [sample, _stack(np.concatenate(features), np.concatenate(values), sample.shape[1])]
+
+
+def _stack(features: NDArray[np.intp], values: Matrix, width: int) -> Matrix:
+    """Each value in its feature's column, padded with NaN."""
+    order = np.argsort(features)
+    features = features[order]
+    depth = np.arange(len(features)) - np.searchsorted(features, features)
+    stacked = np.full((depth.max(initial=0) + 1, width), np.nan)
+    stacked[depth, features] = values[order]
+    return stacked
 
 
 def _beside(slabs: Slabs, flags: NDArray[np.bool_]) -> Iterator[tuple[Matrix, NDArray[np.intp]]]:
@@ -63,13 +75,6 @@ def _beside(slabs: Slabs, flags: NDArray[np.bool_]) -> Iterator[tuple[Matrix, ND
     for slab in slabs():
         yield slab, np.flatnonzero(flags[start : start + len(slab)])
         start += len(slab)
-
-
-def _row_hashes(slab: Matrix) -> NDArray[np.uint64]:
-    bits = slab.view(np.uint64)
-    odd = np.full(slab.shape[1], 0x9E3779B97F4A7C15, np.uint64).cumprod()
-    mixed = np.einsum("ij,j->i", bits ^ (bits >> np.uint64(32)), odd)
-    return np.asarray((mixed ^ (mixed >> np.uint64(29))) * odd[0], np.uint64)
 
 
 def measure(rows: list[Matrix]) -> Statistics:

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from clearradius_shared.errors import InputError
 
 from .encoding import Encoding
+from .hashing import hash_ids, hash_rows
 from .notes import ColumnNote
 
 VERSION = 1
@@ -67,20 +68,16 @@ class Table:
 
     @cached_property
     def digest(self) -> str:
-        """SHA-256 of the IDs, features and values, whatever the row order or file format."""
-        digest = hashlib.sha256(json.dumps(self.encoding.features).encode())
-        if self.ids is None:
-            whole_rows = self.values.view(f"V{self.values[0].nbytes}")
-            order = np.argsort(whole_rows.ravel())
-        else:
-            order = self.ids.arg_sort().to_numpy()
-        step = max(1, 2**20 // self.values.shape[1])
-        for start in range(0, len(order), step):
-            chosen = order[start : start + step]
+        """A checksum of the IDs, features and values, whatever the row order or file format."""
+        hashes = np.zeros(len(self.values), np.uint64) if self.ids is None else hash_ids(self.ids)
+        step = max(8, 2**17 // self.values.shape[1])
+        for start in range(0, len(hashes), step):
             # At one precision, because the stored one depends on the table's size.
-            digest.update(self._select(chosen).astype(np.float32, copy=False).data)
-            if self.ids is not None:
-                digest.update(self.ids.gather(chosen).str.join("\0").item().encode())
+            rows = self.values[start : start + step].astype(np.float32, copy=False)
+            hashes[start : start + step] ^= hash_rows(rows)
+        hashes.sort()
+        digest = hashlib.sha256(json.dumps(self.encoding.features).encode())
+        digest.update(hashes.data)
         return digest.hexdigest()
 
     def save(self, folder: Path) -> None:
@@ -104,6 +101,7 @@ class Table:
             "has_ids": self.ids is not None,
             "has_described": self.described.width > 0,
             "complete": self.complete,
+            "digest": self.digest,
             "notes": [[getattr(note, name) for name in note_fields] for note in self.notes],
         }
         (folder / "table.json").write_text(json.dumps(header))
@@ -118,7 +116,7 @@ class Table:
         try:
             header = json.loads((folder / "table.json").read_text())
             if header["version"] == VERSION:
-                return cls(
+                table = cls(
                     name=header["name"],
                     id_column=header["id_column"],
                     ids=frame("ids").get_column("id", default=None),
@@ -130,6 +128,8 @@ class Table:
                     notes=tuple(ColumnNote(*note) for note in header["notes"]),
                     complete=header["complete"],
                 )
+                vars(table)["digest"] = header["digest"]
+                return table
         except InputError:
             raise
         except (OSError, EOFError, ValueError, KeyError, pl.exceptions.PolarsError) as error:
