@@ -165,4 +165,7 @@ def _check_connection(site: Site) -> None:
             raise ClearRadiusError("The coordinator lists keys for this site that are not its own.")
         security = "TLS is verified" if url.startswith("https") else "plain HTTP on loopback"
         say(f"Coordinator: {url} knows this site as '{member.name}'; {security}.")
+        # Not its address, which may hold a password.
+        if site.policy.read().connection.proxy and url.startswith("https"):
+            say("Proxy: the one in the policy lets the site through.")
         say(f"Upload: {connection.probe():,} bytes arrived, the most that a job sends at once.")

@@ -93,6 +93,20 @@ def test_only_eligible_records_are_offered(pair):
     assert pair.run().failure.reason == Reason.TABLE_CHANGED
 
 
+def test_a_running_job_outlives_a_longer_eligible_list_but_not_a_shorter_one(pair):
+    def allow(count):
+        (pair.lab.site.folder / "ok.txt").write_text(
+            "".join(f"patient-{i:03}\n" for i in range(count))
+        )
+
+    allow(60)
+    pair.lab.set(eligible="ok.txt")
+    pair.lab.approve()
+    pair.lab.before_send = lambda step: allow({Step.KEY: 61, Step.CONFIRM: 59}.get(step, 60))
+    assert pair.run().failure.reason == Reason.TABLE_CHANGED
+    assert [entry.kind for entry in pair.lab.site.ledger.entries()] == ["parts"] * 4 + ["failure"]
+
+
 def test_new_records_are_assigned_with_the_stored_models(pair):
     fitted = pair.run()
     for seed, owner in enumerate((pair.clinic, pair.lab)):

@@ -22,6 +22,7 @@ from clearradius_site.agent.disk import is_disk_full, sync
 from clearradius_site.agent.journal import Job, Journal, Sent
 from clearradius_site.agent.shelf import Shelf
 from clearradius_site.agent.state import Site
+from clearradius_site.agent.suppression import Entitlement
 from clearradius_site.connection import Connection, JobEnded, Refused, Unauthorized
 from clearradius_site.methods.stored import StoredModel
 from clearradius_site.protocol import release
@@ -110,7 +111,8 @@ class Runner:
 
     def _converse(self, job: Job) -> None:
         copy = self._place.shelf.open(str(job.copy))
-        _check_copy(copy)
+        self._entitlement = Entitlement(self._site, copy)
+        self._check_consent()
         summary = copy.summary
         self._records = len(summary.rows)
         if self._plan.exact or not self._plan.partners:
@@ -121,17 +123,17 @@ class Runner:
             self._step, kind = sent[-1].step, sent[-1].kind
             if kind != "done":
                 self._replay(machine, sent)
-            self._journal.check_consent()
+            self._check_consent()
             # Nonces are random, so the stored bytes are sent again rather than sealed again.
-            inbox = self._deliver(self._journal.message(self._step, "outgoing"), copy)
+            inbox = self._deliver(self._journal.message(self._step, "outgoing"))
         while kind != "done":
             outgoing = machine.start() if kind is None else machine.receive(inbox)
             self._step, kind = outgoing.step, outgoing.kind
             if machine.outcome:
                 self._conclude(job, machine.outcome, summary, copy)
-            _check_copy(copy)
+            self._entitlement.check()
             self._journal.record(job, inbox, outgoing)
-            inbox = self._deliver(outgoing.payload, copy)
+            inbox = self._deliver(outgoing.payload)
 
     def _machine(self, job: Job, summary: Summary) -> SiteMachine:
         site, plan = self._site, self._plan
@@ -161,14 +163,13 @@ class Runner:
                 raise JobError(Reason.DIVERGED)
         self._log.info("Job resumed at step %d", self._step)
 
-    def _deliver(self, payload: bytes, copy: Copy) -> bytes:
+    def _check_consent(self) -> None:
+        self._journal.check_consent()
+        self._entitlement.check()
+
+    def _deliver(self, payload: bytes) -> bytes:
         """Post until the coordinator has the envelope, then wait for the step's inbox."""
-
-        def check() -> None:
-            self._journal.check_consent()
-            _check_copy(copy)
-
-        where = self._plan.job, self._step
+        where, check = (self._plan.job, self._step), self._check_consent
         inbox = self._call(partial(self._connection.exchange, *where, payload), check)
         while inbox is None:
             check()
@@ -181,7 +182,7 @@ class Runner:
         try:
             result, model = conclude(outcome, summary, copy.table)
             with site.changing_results():
-                _check_copy(copy)
+                self._entitlement.check()
                 outputs.result_file(site, job).parent.mkdir(parents=True, exist_ok=True)
                 model.save(outputs.model_file(site, job.id))
                 result.save(outputs.result_file(site, job))
@@ -254,12 +255,6 @@ class Runner:
                     self._site.release_reserve()
             backoff.pause()
         raise Stopped
-
-
-def _check_copy(copy: Copy) -> None:
-    """Forgetting a record deletes every copy that held it, which stops the jobs that use one."""
-    if not copy.folder.exists():
-        raise JobError(Reason.TABLE_CHANGED, "A record was forgotten while the job ran.")
 
 
 def _sentence(error: Exception) -> str:

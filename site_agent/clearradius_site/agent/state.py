@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Self
 
 from clearradius_shared.errors import ClearRadiusError, InputError
 from clearradius_site.agent.database import Database
-from clearradius_site.agent.disk import locked, write_private
+from clearradius_site.agent.disk import is_disk_full, locked, write_private
 from clearradius_site.agent.ledger import Ledger
 from clearradius_site.agent.policy import PolicyFile
 from clearradius_site.credential import Credential
@@ -35,7 +35,13 @@ class Site:
         self.results = folder / "results"
         self.spool = folder / "spool"
         self.policy = PolicyFile(folder / "site.toml")
-        self.database = Database(folder / "site.db")
+        try:
+            self.database = Database(folder / "site.db")
+        except ClearRadiusError as error:
+            if not is_disk_full(error):
+                raise
+            self.release_reserve()
+            self.database = Database(folder / "site.db")
         self.ledger = Ledger(self.database, folder / "ledger.head")
         self._reserving = threading.Lock()
 

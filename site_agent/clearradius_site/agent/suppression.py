@@ -12,6 +12,9 @@ import polars as pl
 from sqlalchemy import func, select
 from sqlalchemy.dialects.sqlite import insert
 
+from clearradius_shared.errors import ClearRadiusError, JobError, Reason
+from clearradius_site.agent.copies import Copy
+from clearradius_site.agent.disk import stamp
 from clearradius_site.agent.schema import forgotten
 from clearradius_site.agent.state import Site
 from clearradius_site.tables import read_ids
@@ -44,6 +47,33 @@ def usable(site: Site, eligible: Path | None) -> Callable[[pl.Series], pl.Series
         return mask
 
     return keep if withdrawn or listed is not None else None
+
+
+class Entitlement:
+    """Checks, before each message of a job, that every record of its copy may still be used."""
+
+    def __init__(self, site: Site, copy: Copy) -> None:
+        self._site, self._copy = site, copy
+        self._list_seen = ""
+
+    def check(self) -> None:
+        # Forgetting a record deletes every copy that held it.
+        if not self._copy.folder.exists():
+            raise JobError(Reason.TABLE_CHANGED, "A record was forgotten while the job ran.")
+        if eligible := self._site.policy.read().eligible:
+            self._check_list(self._site.path(eligible))
+
+    def _check_list(self, path: Path) -> None:
+        if (seen := stamp(path)) == self._list_seen:
+            return
+        try:
+            listed = read_ids(path)
+        except ClearRadiusError as error:
+            raise JobError(Reason.TABLE_UNREADABLE, str(error)) from error
+        ids = self._copy.table.ids
+        if ids is None or not ids.is_in(listed.implode()).all():
+            raise JobError(Reason.TABLE_CHANGED, "A record left the eligible list in mid-job.")
+        self._list_seen = seen
 
 
 def _keyed_hash(site: Site) -> Callable[[str], bytes]:
