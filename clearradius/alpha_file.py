@@ -21,7 +21,13 @@ def read_alpha(path: Path, sites: Sequence[str]) -> list[float] | list[list[floa
     count = len(sites)
     headings = [row for row in rows if len(row) >= count and order(row[-count:])]
     columns = order(headings[0][-count:]) if headings else None
-    body = [row for row in rows if row not in headings and _number(row[-1]) is not None]
+    # Titles and headings such as "site,alpha" are passed over, but not a faulty list of sites.
+    body = [
+        row
+        for row in rows
+        if row not in headings
+        and (_number(row[-1]) is not None or any(cell.casefold() in place for cell in row))
+    ]
     if by_name := order([row[0] for row in body]):
         body = [body[index][1:] for index in by_name]
     weights = []

@@ -63,7 +63,7 @@ class Simulation:
 
 def name_sites(files: Sequence[Path], earlier: Sequence[str] = ()) -> dict[str, Path]:
     """Sites are named by their files' stems, or after an earlier run's sites, in their order."""
-    names = [file.stem.removesuffix(".table") for file in files]
+    names = [Path(file.name.removesuffix(".gz")).stem.removesuffix(".table") for file in files]
     if len(files) == len(earlier) and not set(names) & set(earlier):
         names = list(earlier)
     for file, name in zip(files, names, strict=True):

@@ -1,5 +1,6 @@
 """The command line. Commands import what they need when they run, to keep start-up short."""
 
+import gc
 import logging
 import os
 import signal
@@ -27,6 +28,8 @@ app.add_typer(job.app, name="job")
 def main() -> None:
     # Passes over a table have their own threads; idle BLAS threads would only spin against them.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Importing numba and polars makes many objects and no garbage.
+    gc.set_threshold(100_000)
     # Unwind on SIGTERM as on Ctrl-C, so that child processes and scratch files are cleaned up.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:

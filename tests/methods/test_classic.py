@@ -13,7 +13,7 @@ from sklearn.preprocessing import scale
 from clearradius import CollaborativeClustering
 from clearradius.request import build_request
 from clearradius_site.methods import clear_radius
-from clearradius_site.methods.classic import equations
+from clearradius_site.methods.classic import alone, equations
 from clearradius_site.methods.classic.settling import Settling
 from clearradius_site.results.result import FUZZY
 from support.blobs import blobs
@@ -72,14 +72,19 @@ def test_one_site_reaches_the_optimum_of_scikit_fuzzy():
     np.testing.assert_allclose(ours, theirs[:, columns], atol=1e-7)
 
 
-def test_the_fused_pass_ends_where_the_separate_equations_stand_still():
+def test_the_fused_pass_is_the_separate_equations():
     (points,), _ = blobs(1300, widths=(7,), spread=4)
-    model = CollaborativeClustering(3, method="classic", scale="none", tol=1e-12, max_rounds=500)
-    result = model.fit([points]).result_
-    assert model.converged_ and len(result.fuzzy) > 50
-    weights = result.memberships[result.view_rows] ** 2
-    prototypes = weights.T @ result.view / weights.sum(axis=0)[:, None]
-    np.testing.assert_allclose(prototypes, result.prototypes, atol=1e-8)
+    prototypes, radii = points[:3] / 2 + 3, np.array([5.0, 9.0, 7.0])
+    fused = alone._round(alone._tiled(points), prototypes, radii, DEFAULTS, frozen=False)
+    squared = clear_radius.squared_distances(points, prototypes)
+    np.testing.assert_allclose(squared, ((points[:, None] - prototypes) ** 2).sum(axis=2))
+    u, distances = clear_radius.inverse_shares(squared), np.sqrt(squared)
+    tiers = clear_radius.tiers_of(u, DEFAULTS)
+    next_radii = clear_radius.radii_from(clear_radius.clear_sums(u, distances, tiers))
+    u = np.where((tiers == FUZZY)[:, None], clear_radius.beyond_radii(u, distances, radii), u)
+    assert len(set(tiers)) == 3
+    np.testing.assert_allclose(fused[0], (u**2).T @ points / (u**2).sum(axis=0)[:, None])
+    np.testing.assert_allclose(fused[1], next_radii)
 
 
 @quick
@@ -131,9 +136,9 @@ def test_coinciding_prototypes_share_a_record_that_sits_on_them():
 def test_a_peer_that_lacks_a_record_does_not_move_it():
     random = np.random.default_rng(0)
     points, u = random.normal(size=(10, 2)), random.dirichlet([1, 1], 10)
-    silent, alone = local_step(points, u, [(0.5, np.zeros((10, 2)))]), local_step(points, u, [])
-    np.testing.assert_array_equal(silent[0], alone[0])
-    np.testing.assert_array_equal(silent[2], alone[2])
+    silent, single = local_step(points, u, [(0.5, np.zeros((10, 2)))]), local_step(points, u, [])
+    np.testing.assert_array_equal(silent[0], single[0])
+    np.testing.assert_array_equal(silent[2], single[2])
 
 
 def test_labels_are_matched_before_the_first_round():
