@@ -26,6 +26,7 @@ from clearradius_site.protocol.linkage import Wire, check_overlap, read_position
 from clearradius_site.protocol.release import Outbox, Outgoing
 from clearradius_site.protocol.sealing import Seal
 from clearradius_site.results.result import Release
+from clearradius_site.summary.ids import uniform_argsort
 from clearradius_site.summary.summary import ABSENT, Summary
 
 Value = TypeVar("Value")
@@ -117,7 +118,7 @@ class SiteMachine:
         offered = np.flatnonzero(is_target | (self._summary.groups != ABSENT))
         pseudonyms = self._seal.pseudonyms(self._summary.digests)[offered]
         head, bodies = yield from self._post(self._outbox.pseudonyms(pseudonyms))
-        order = np.argsort(pseudonyms)
+        order = uniform_argsort(pseudonyms)
         if is_target:
             listed, answer = len(offered), np.arange(len(offered), dtype=np.int32)
         else:
