@@ -34,7 +34,7 @@ log = logging.getLogger(__name__)
 
 class Hub:
     def __init__(self, settings: Settings, database: Database) -> None:
-        self.settings = settings
+        self.settings, self.database = settings, database
         self.metrics = Metrics()
         self.members = Members(database)
         self.scheduler = Scheduler(

@@ -9,6 +9,7 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
+from datetime import UTC, datetime
 from functools import cached_property
 
 from clearradius_coordinator.envelopes import Envelopes
@@ -68,8 +69,10 @@ class Scheduler:
             if site not in keys:
                 sites = ", ".join(name for name in known if known[name]) or "none yet"
                 raise Refusal("conflict", f"No site named '{site}' has joined (sites: {sites}).")
-        if request.assign and self.find(analyst, request.assign).state != State.FINISHED:
-            raise Refusal("conflict", "Records can be assigned only to a job that has finished.")
+        # Models live at the sites, so they may be older than this coordinator's records.
+        earlier = self.store.get(request.assign) if request.assign else None
+        if earlier and (earlier.plan.analyst, earlier.state) != (analyst.name, State.FINISHED):
+            raise Refusal("conflict", "Records can be assigned only to your own finished jobs.")
         if len(self._in(State.QUEUED)) >= self._settings.max_queued_jobs:
             raise Refusal("rate_limited", "The coordinator's queue is full; submit again later.")
         fields = {name: getattr(request, name) for name in JobRequest.model_fields}
@@ -120,9 +123,9 @@ class Scheduler:
             round=round_of(job.step),
             awaiting=self._awaited(job),
             ahead=list(self.live).index(plan.job) if job.state == State.QUEUED else 0,
-            submitted_at=job.submitted_at,
-            since=job.since,
-            as_of=time.time(),
+            submitted_at=datetime.fromtimestamp(job.submitted_at, UTC),
+            since=datetime.fromtimestamp(job.since, UTC),
+            as_of=datetime.now(UTC),
             sites=job.sites,
             failure=job.failure,
         )

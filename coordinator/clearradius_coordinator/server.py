@@ -1,5 +1,6 @@
 """Runs the coordinator under uvicorn."""
 
+import asyncio
 import logging
 import socket
 import sqlite3
@@ -15,6 +16,8 @@ from clearradius_coordinator.store.database import Database
 from clearradius_coordinator.web.app import create_app
 from clearradius_shared.api import is_loopback
 from clearradius_shared.errors import ClearRadiusError, InputError
+
+GRACE_SECONDS = 2
 
 log = logging.getLogger(__name__)
 
@@ -42,7 +45,14 @@ class Server(uvicorn.Server):
         log.info("serving", extra={"url": self.hub.settings.url, "port": self.port})
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        for listener in self.servers:
+            listener.close()
         self.hub.close()
+        if requests := self.server_state.tasks:
+            await asyncio.wait(requests, timeout=GRACE_SECONDS)
+        # Closing politely would wait for each idle TLS client to read and answer.
+        for connection in list(self.server_state.connections):
+            connection.transport.abort()
         await super().shutdown(sockets)
         log.info("stopped")
 
@@ -75,7 +85,7 @@ def open_server(state: Path, sock: socket.socket | None = None) -> Iterator[Serv
             proxy_headers=settings.behind_proxy,
             # Longer than clients keep an idle connection, so that they are the ones to close it.
             timeout_keep_alive=75,
-            timeout_graceful_shutdown=3,
+            timeout_graceful_shutdown=GRACE_SECONDS,
             ssl_certfile=tls and tls[0],
             ssl_keyfile=tls and tls[1],
         )
@@ -98,7 +108,7 @@ def _bind(settings: Settings) -> socket.socket:
 @contextmanager
 def _sole_use(state: Path) -> Iterator[None]:
     """SQLite's file lock works on every system and dies with the process."""
-    with closing(sqlite3.connect(state / "serve.lock", timeout=1)) as lock:
+    with closing(sqlite3.connect(state / "serve.lock", timeout=1, check_same_thread=False)) as lock:
         try:
             lock.executescript("PRAGMA journal_mode = OFF; BEGIN EXCLUSIVE")
         except sqlite3.OperationalError:

@@ -2,9 +2,11 @@
 
 import secrets
 import socket
+import subprocess
 import threading
 from contextlib import ExitStack, contextmanager
 
+import httpx
 import numpy as np
 
 from clearradius.request import build_request
@@ -29,10 +31,11 @@ class Coordinator:
         admin.init(self.state, self.url, **settings)
         self.members = {}
         self._running = ExitStack()
+        self._raw = httpx.Client(base_url=self.url, trust_env=False, verify=False, timeout=30)
 
     def start(self):
         server = self._running.enter_context(open_server(self.state))
-        self.hub, self.app = server.hub, server.config.app
+        self.hub, self.app, self.database = server.hub, server.config.app, server.hub.database
         thread = threading.Thread(target=server.run)
         thread.start()
         self._running.callback(thread.join)
@@ -40,6 +43,21 @@ class Coordinator:
 
     def stop(self):
         self._running.close()
+
+    def restart(self):
+        self.stop()
+        self.start()
+
+    def close(self):
+        for client in (self._raw, *self.members.values()):
+            client.close()
+        self.stop()
+
+    def raw(self, name=None):
+        """A bare HTTP client, with the token of the member `name`."""
+        token = name and self.members[name].credential.token
+        self._raw.headers = {"authorization": f"Bearer {token}"} if name else {}
+        return self._raw
 
     def invite(self, name, role=Role.SITE, **options):
         return admin.invite(self.state, name, role, **options)
@@ -86,9 +104,12 @@ def running(folder, scheme="http", **settings):
     try:
         yield coordinator
     finally:
-        for connection in coordinator.members.values():
-            connection.close()
-        coordinator.stop()
+        coordinator.close()
+
+
+def read_elsewhere(path):
+    """Closing a file in this process would drop the locks that SQLite holds on it."""
+    return subprocess.run(["cat", path], capture_output=True, check=True).stdout
 
 
 def made_up_keys():

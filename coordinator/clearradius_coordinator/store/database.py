@@ -16,7 +16,14 @@ DATABASE_FILE = "coordinator.db"
 MIGRATIONS = Path(__file__).with_name("migrations")
 # SQLite reports a quota or a file size limit as a failed write. 53100 is PostgreSQL's code.
 _NO_SPACE = ("SQLITE_FULL", "SQLITE_IOERR_WRITE", "SQLITE_IOERR_SHMSIZE", "53100")
-_PRAGMAS = ("journal_mode = WAL", "synchronous = FULL", "secure_delete = ON")
+_PRAGMAS = (
+    # Large pages halve the time to store and erase megabyte chunks.
+    "page_size = 32768",
+    "wal_autocheckpoint = 256",
+    "journal_mode = WAL",
+    "synchronous = FULL",
+    "secure_delete = ON",
+)
 
 _revisions = sa.Table(
     "alembic_version", sa.MetaData(), sa.Column("version_num", sa.String(32), primary_key=True)

@@ -11,6 +11,8 @@ from clearradius_coordinator.web import access, console, gate, reference, routes
 from clearradius_shared.api import Problem
 from clearradius_shared.limits import PROTOCOL_VERSION
 
+ROUTERS = (routes.router, steps.router, console.router, reference.router)
+
 
 def create_app(hub: Hub) -> FastAPI:
     app = FastAPI(
@@ -30,6 +32,6 @@ def create_app(hub: Hub) -> FastAPI:
     app.state.stranger_rate = access.RateLimit(access.STRANGER_REQUESTS_PER_SECOND)
     app.state.large_inboxes = asyncio.Semaphore(steps.LARGE_INBOXES_AT_ONCE)
     app.add_middleware(gate.Gate, metrics=hub.metrics)
-    for module in (steps, routes, console, reference):
-        app.include_router(module.router)
+    for router in ROUTERS:
+        app.include_router(router)
     return app
