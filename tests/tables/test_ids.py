@@ -25,6 +25,7 @@ def test_typed_ids_are_spelled_as_in_a_csv_file(tmp_path):
     [
         ("x,Id\n1,a\n2,b\n", "Id", "ab"),
         ("patient_id,x\n5,1\n6,2\n", "patient_id", "56"),
+        ("bird,x\n6,1\n5,2\n", "bird", "65"),
         ("bird,x\na,1\nb,2\n", "bird", "ab"),
         ('"",x\na,1\nb,2\n', "id", "ab"),
         (",x\n0,1.5\n1,2\n", "id", "01"),

@@ -57,11 +57,12 @@ SAVED = {
     "group names": "Who,Measured,,Where\n" + CLEAN,
     "units": f"{HEADER}\n,mg,g,\n{BODY}",
     "empty rows": CLEAN.replace("P4", "\n,,,\n  \nP4") + ",,,\n\n",
+    "comments": "# " + CLEAN.replace("P4", "# second batch\nP4"),
     "repeated header": CLEAN.replace("P4", HEADER + "\nP4"),
     "totals and a footnote": CLEAN + "Total,3.375,15330,\n\nSource: the ward's files\n",
     "pandas row numbers": f",{HEADER}\n"
     + "".join(f"{at},{line}\n" for at, line in enumerate(BODY.splitlines())),
-    "R row names": CLEAN.removeprefix("id,"),
+    "R row names": '"dose","mass","ward"\n' + BODY,
     "letter case": CLEAN.replace("id,", "ID,").replace("Süd", "SÜD", 1),
     "protected zeros": CLEAN.replace("007", '"=""007"""'),
 }
@@ -99,8 +100,11 @@ def test_inch_marks_swallow_no_rows(tmp_path):
     assert_column(table, [1, 2, 3, 4])
 
 
-def test_a_header_without_an_id_name_is_found_below_a_title(tmp_path):
-    table = read(tmp_path, "Report,March,,\nbird,a,b,c\nx,1,2,3\ny,2,3,5\n")
+@pytest.mark.parametrize(
+    "above", ["Report,March,,\n", "# a,b,c,d\n# e,f,g,h\n", "Exported,2024\nBy,the lab\n\n"]
+)
+def test_a_header_without_an_id_name_is_found_below_a_title(tmp_path, above):
+    table = read(tmp_path, above + "bird,a,b,c\nx,1,2,3\ny,2,3,5\n")
     assert (table.id_column, feature_names(table)) == ("bird", ["a", "b", "c"])
 
 
@@ -163,6 +167,10 @@ def test_two_sheets_of_records_need_a_choice(tmp_path):
         ("id,x\nA,1\nB,1\n", "no column to cluster on .*same value"),
         ("id,x\nA,1\nB,2,5\n", "line 3, has 3 cells under 2"),
         ('id,x\nA,1\nB,"2\nC,3\n', "line 3, has a quote"),
+        ("bird,x\nA,1,5\nB,2,5\n", "line 2, has 3 cells under 2"),
+        ("age,x\n34,1\n51,2\n47,4\n", "pass --id"),
+        ("row,x\n1,1\n2,2\n3,4\n", "pass --id"),
+        ("ann,1.5,2\nbob,2.5,3\n", "no column names"),
         ("P1,1.5,2\nP2,2.5,3\n", "no column names"),
         (CLEAN.replace("ü", "u").encode("utf-16-le"), "text_encoding"),
         (bytes(range(256)) * 4, "cannot be read as text"),

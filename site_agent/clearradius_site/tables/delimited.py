@@ -81,6 +81,7 @@ def _find_layout(text: str, description: Description, is_list: bool) -> _Layout:
             return _Layout(separator, [""], [], 0)
         # R leaves out the header's cell above the row names.
         longer = {len(row) - len(header) for row in head} == {1} and any(row[-1] for row in head)
+        longer = longer and (separator != "," or '"' in text)  # or they are decimal commas
         if longer and (description.transposed or not names_an_id(header[:1], description.id)):
             header = ["", *header]
         return _Layout(separator, header, head, numbered[at][1])
@@ -118,18 +119,21 @@ def _find_decimal(file: TextFile, start: str, separator: str) -> str | None:
 
 def _whole_lines(file: TextFile, size: int) -> Iterator[bytes]:
     """Pieces of the file that end where a row ends."""
-    rest = b""
+    rest = bytearray()
     for chunk in file.chunks(size):
-        chunk = rest + chunk
+        check_limit(file.path.name, "bytes in a line", len(rest))
+        if b"\n" not in chunk and b"\r" not in chunk:
+            rest += chunk
+            continue
+        chunk = bytes(rest) + chunk
         end = chunk.rfind(b"\n") + 1 or chunk.rfind(b"\r", 0, -1) + 1
         if b'"' in chunk and chunk.count(b'"', 0, end) % 2:
             end = _before_open_quote(chunk, end)
-        rest = chunk[end:]
-        check_limit(file.path.name, "bytes in a line", len(rest))
+        rest = bytearray(chunk[end:])
         if end:
             yield chunk[:end]
     if rest:
-        yield rest
+        yield bytes(rest)
 
 
 def _before_open_quote(chunk: bytes, end: int) -> int:

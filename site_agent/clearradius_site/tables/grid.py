@@ -62,6 +62,8 @@ def cell_text(value: object) -> str:
     """A typed cell as a CSV file would hold it."""
     if isinstance(value, str):
         return value
+    if isinstance(value, bytes):
+        return value.decode(errors="backslashreplace")
     if isinstance(value, timedelta):
         value = value.total_seconds()
     if isinstance(value, float):
@@ -83,9 +85,7 @@ def column_text(column: pl.Series) -> pl.Series:
     if dtype.is_float() or dtype.is_decimal():
         text = (column.fill_nan(None) if dtype.is_float() else column).cast(pl.String)
         return text.str.replace(r"\.0+$", "")
-    if dtype == pl.Binary:
-        return column.bin.encode("hex")
-    if dtype.is_nested() or dtype == pl.Object:
+    if dtype.is_nested() or dtype in (pl.Object, pl.Binary):
         return pl.Series([cell_text(value) for value in column.to_list()], dtype=pl.String)
     if dtype == pl.Duration:
         return (column.dt.total_microseconds() / 1e6).cast(pl.String)
@@ -117,9 +117,7 @@ def find_header(rows: Sequence[Sequence[str]], id_column: str | None) -> int:
     candidates = [
         at
         for at, row in enumerate(rows)
-        if filled[at] >= max(half, 1)
-        and not row[0].startswith(("# ", "##"))
-        and (any(row[1:]) or half < 1)
+        if filled[at] >= max(half, 1) and (any(row[1:]) or half < 1)
     ] or [0]
     wanted = name_key(id_column or "id")
     for at in candidates[:20]:
@@ -127,10 +125,17 @@ def find_header(rows: Sequence[Sequence[str]], id_column: str | None) -> int:
             return at
     header = candidates[0]
     for below in candidates[1:]:
+        names, has_numbers = rows[header], any(map(is_number, rows[below]))
         # Column names may leave out the one over the row names.
-        named = filled[header] + (rows[header][0] == "" or len(rows[below]) > len(rows[header]))
-        is_detail = len(rows[header]) > 1 and rows[header][0].endswith(":")
-        if not is_detail and (filled[below] <= named or any(map(is_number, rows[below]))):
+        named = filled[header] + (names[0] == "" or len(rows[below]) > len(names))
+        is_detail = names[0].startswith(("# ", "##")) or names[0].endswith(":")
+        if has_numbers or not (is_detail or filled[below] > named):
             break
         header = below
+    # Lines like "Exported,2024-01-31" are as wide as a narrow table, but a gap follows them.
+    gap = next((at for at in range(header, min(20, len(rows) - 2)) if not filled[at]), 0)
+    if gap and max(filled[:gap]) == 2 <= filled[gap + 1]:
+        has_numbers_in = [any(map(is_number, row)) for row in rows[gap + 1 : gap + 3]]
+        if has_numbers_in == [False, True] and not names_an_id(rows[header], id_column):
+            return gap + 1
     return header

@@ -51,7 +51,7 @@ def find_id_column(grid: Grid, wanted: str | None) -> int:
     def holds_labels(position: int) -> bool:
         return _are_distinct(cells(position)) and not any(map(is_number, cells(position)))
 
-    holds_whole_numbers = all(cell.isdigit() for cell in cells(0))
+    holds_whole_numbers = all(cell.isdecimal() for cell in cells(0))
     if is_id_name(names[0]) or (is_unnamed(names[0]) and not holds_whole_numbers):
         return 0
     named = [
@@ -61,19 +61,32 @@ def find_id_column(grid: Grid, wanted: str | None) -> int:
     ]
     if len(named) == 1:
         return named[0]
-    if re.search(r"\d", names[0]) and not is_unnamed(names[0]) and any(map(is_number, names)):
-        raise InputError(f"{grid.source} seems to have no column names: add a row of them on top.")
+    numeric = [is_number(name) for name in names[:HEAD_COLUMNS]]
+    if not is_unnamed(names[0]) and (all(numeric[1:]) or (any(numeric) and names[0][-1].isdigit())):
+        raise InputError(
+            f"{grid.source} seems to have no column names: add a row of them on top, or pass --id."
+        )
     if not named:
         # Row numbers come last, because they may link records by position alone.
         is_counter = is_counter_name(names[0]) and holds_whole_numbers
         if (is_unnamed(names[0]) or is_counter) and holds_labels(1):
             return 1
-        if holds_labels(0) or (holds_whole_numbers and _are_distinct(cells(0)) and not is_counter):
+        if holds_whole_numbers and is_unnamed(names[0]):
+            return 0
+        if holds_labels(0) or (holds_whole_numbers and not is_counter and _are_codes(cells(0))):
             return 0
     raise InputError(
         f"{grid.source} has no obvious ID column among {listing(names)}: pass --id, "
         "or set id in its description."
     )
+
+
+def _are_codes(digits: list[str]) -> bool:
+    """Whole numbers that are a run, or long and all of one length, are not measurements."""
+    lengths, numbers = set(map(len, digits)), list(map(float, digits))
+    if not _are_distinct(digits):
+        return False
+    return max(numbers) - min(numbers) < 2 * len(digits) or (len(lengths) == 1 and min(lengths) > 2)
 
 
 def _are_distinct(cells: list[str]) -> bool:
@@ -94,9 +107,10 @@ class Rows:
         return f"{self.place}{'s' * (len(rows) > 1)} {listing(self.lines[rows].tolist())}"
 
     def records(self, empty: NDArray[np.bool_], id_name: str, units: bool) -> NDArray[np.bool_]:
-        """False for empty rows, repeated headers, a row of units, totals and footnotes."""
+        """False for empty rows, comments, repeated headers, units, totals and footnotes."""
         blank = (self.ids == "").to_numpy()
         kept: NDArray[np.bool_] = ~(blank & empty) & (self.ids != id_name).to_numpy()
+        kept[empty] &= ~self.ids.filter(empty).str.starts_with("# ").to_numpy()
         rows = np.flatnonzero(kept)
         if units and len(rows):
             kept[rows[0]] = False

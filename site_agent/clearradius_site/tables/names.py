@@ -9,6 +9,7 @@ from functools import cached_property
 _UNNAMED = re.compile(r"(unnamed: \d+|\.\.\.\d+|__index_level_\d+__)?")
 _ID = re.compile(
     r"(?i:(.*[\W_])?id(entifier)?|id[\W_].*|mrn|uuid|barcode|accession|pseudonym|usubjid|eid"
+    r"|__index_level_0__"
     r"|(sample|patient|subject|participant|record|case|person|specimen)"
     r"[\W_]?(id|no\.?|nr\.?|number|name|code)?)( \(\d+\))?|.*[a-z]I[Dd]"
 )

@@ -30,7 +30,9 @@ MOST_ERRORS = 0.1  # of a column; codes may be any share
 def is_wild_code(values: Floats, least: Any, most: Any) -> NDArray[np.bool_]:
     """A code such as -999 that stands well apart from the range of the other values."""
     gap, spread, size = np.maximum(least - values, values - most), most - least, np.abs(values)
-    apart = np.where(size < 100, (gap > 4 * spread) & (spread > 0), gap > spread / 2)
+    # A count may well happen to be 99 or 777, so those must stand further out.
+    is_common = (size < 9_000) & (np.floor(size) != 999)
+    apart = np.where(is_common, (gap > 4 * spread) & (spread > 0), gap > spread / 2)
     only_negative = (values < 0) & (least >= 0) & ((size > 9) | (gap > spread))
     return np.asarray(np.isin(values, CODES) & (gap > size / 4) & (apart | only_negative))
 
