@@ -23,19 +23,20 @@ _ZERO, _ONE = np.float32(0), np.float32(1)
 def squared_distances(x: Tile, prototypes: Tile, out: Tile) -> None:
     width, records = x.shape
     whole = width - width % 4
-    for k in range(len(prototypes)):
-        v, total = prototypes[k], out[k]
-        total[:] = 0
-        for j in range(0, whole, 4):  # four columns for each load and store of the total
-            x0, x1, x2, x3 = x[j], x[j + 1], x[j + 2], x[j + 3]
+    out[:] = 0
+    # Four columns at a time stay in the nearest cache while every prototype visits them.
+    for j in range(0, whole, 4):
+        for k in range(len(prototypes)):
+            v = prototypes[k]
             v0, v1, v2, v3 = v[j], v[j + 1], v[j + 2], v[j + 3]
             for r in range(records):
-                a, b, c, d = x0[r] - v0, x1[r] - v1, x2[r] - v2, x3[r] - v3
-                total[r] += a * a + b * b + c * c + d * d
-        for j in range(whole, width):
-            x0, v0 = x[j], v[j]
+                a, b, c, d = x[j, r] - v0, x[j + 1, r] - v1, x[j + 2, r] - v2, x[j + 3, r] - v3
+                out[k, r] += a * a + b * b + c * c + d * d
+    for j in range(whole, width):
+        for k in range(len(prototypes)):
+            v0 = prototypes[k, j]
             for r in range(records):
-                total[r] += (x0[r] - v0) * (x0[r] - v0)
+                out[k, r] += (x[j, r] - v0) * (x[j, r] - v0)
 
 
 @kernel
@@ -44,28 +45,27 @@ def add_weighted(x: Tile, weights: Tile, sums: NDArray[np.float64]) -> None:
     width, records = x.shape
     whole = width - width % 4
     zero = x.dtype.type(0)
-    for k in range(len(weights)):
-        w = weights[k]
-        for j in range(0, whole, 4):
-            x0, x1, x2, x3 = x[j], x[j + 1], x[j + 2], x[j + 3]
+    for j in range(0, whole, 4):
+        for k in range(len(weights)):
             a = b = c = d = zero
             for r in range(records):
-                a += w[r] * x0[r]
-                b += w[r] * x1[r]
-                c += w[r] * x2[r]
-                d += w[r] * x3[r]
+                a += weights[k, r] * x[j, r]
+                b += weights[k, r] * x[j + 1, r]
+                c += weights[k, r] * x[j + 2, r]
+                d += weights[k, r] * x[j + 3, r]
             sums[k, j] += a
             sums[k, j + 1] += b
             sums[k, j + 2] += c
             sums[k, j + 3] += d
+    for k in range(len(weights)):
         for j in range(whole, width):
-            x0, a = x[j], zero
+            a = zero
             for r in range(records):
-                a += w[r] * x0[r]
+                a += weights[k, r] * x[j, r]
             sums[k, j] += a
         a = zero
         for r in range(records):
-            a += w[r]
+            a += weights[k, r]
         sums[k, width] += a
 
 
@@ -98,8 +98,9 @@ def grade(u: Tile, clear_above: float, fuzzy_below: float, tiers: Tiers, spare: 
     for k in range(len(u)):
         for r in range(len(top)):
             top[r] = max(top[r], u[k, r])
+    above, below = u.dtype.type(clear_above), u.dtype.type(fuzzy_below)
     for r in range(len(top)):
-        tiers[r] = CLEAR if top[r] > clear_above else FUZZY if top[r] < fuzzy_below else SUB_CLEAR
+        tiers[r] = CLEAR if top[r] > above else FUZZY if top[r] < below else SUB_CLEAR
 
 
 @kernel
@@ -136,6 +137,24 @@ def beyond_radii(u: Tile, distances: Tile, radii: Tile, out: Tile, spare: Tile) 
 
 
 @kernel
+def _refine_fuzzy(u: Tile, distances: Tile, radii: Tile, tiers: Tiers) -> None:
+    found, count = np.empty(len(tiers), np.uint32), 0
+    for r in range(len(tiers)):
+        if tiers[r] == FUZZY:
+            found[count] = r
+            count += 1
+    # Side by side, so that the work follows the number of fuzzy records.
+    fuzzy, gathered = found[:count], np.empty((4, len(u), count), u.dtype)
+    for k in range(len(u)):
+        for i in range(len(fuzzy)):
+            gathered[0, k, i], gathered[1, k, i] = u[k, fuzzy[i]], distances[k, fuzzy[i]]
+    beyond_radii(gathered[0], gathered[1], radii, gathered[2], gathered[3])
+    for k in range(len(u)):
+        for i in range(len(fuzzy)):
+            u[k, fuzzy[i]] = gathered[2, k, i]
+
+
+@kernel
 def sweep(
     tiles: Tile,
     records: int,
@@ -150,8 +169,7 @@ def sweep(
     clusters, size = len(prototypes), tiles.shape[2]
     sums, clear = np.zeros((clusters, tiles.shape[1] + 1)), np.zeros((clusters, 2))
     distances = np.empty((clusters, size), tiles.dtype)
-    u, refined = np.empty_like(distances), np.empty_like(distances)
-    spare = np.empty((1, size), tiles.dtype)
+    u, spare = np.empty_like(distances), np.empty((1, size), tiles.dtype)
     for t in range(len(tiles)):
         tier, real = tiers[t], min(size, records - t * size)
         squared_distances(tiles[t], prototypes, distances)
@@ -164,11 +182,7 @@ def sweep(
                 for r in range(size):
                     distances[k, r] = np.sqrt(distances[k, r])
             add_clear(u, distances, tier, clear)
-            beyond_radii(u, distances, radii, refined, spare)
-            for k in range(clusters):
-                for r in range(size):
-                    before, after = u[k, r], refined[k, r]
-                    u[k, r] = after if tier[r] == FUZZY else before
+            _refine_fuzzy(u, distances, radii, tier)
         for k in range(clusters):
             for r in range(size):
                 u[k, r] *= u[k, r]

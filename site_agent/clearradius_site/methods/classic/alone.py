@@ -17,7 +17,8 @@ from clearradius_site.summary.passes import evenly
 _STARTS = 4
 _START_CELLS = 2**18
 _START_ROUNDS = 15
-_TILE_BYTES = 2**17
+# Not a power of two, or a tile's rows would compete for the same cache lines.
+_TILE_RECORDS = 1040
 _SWEEP_CELLS = 2**21
 
 
@@ -46,7 +47,7 @@ def fit_alone(
 
 def _tiled(points: Matrix) -> list[_Block]:
     width = points.shape[1]
-    size = int(np.clip(_TILE_BYTES // (width * points.itemsize) // 64 * 64, 128, 512))
+    size = min(_TILE_RECORDS, len(points))
 
     def tile(span: slice) -> _Block:
         whole, rest = divmod(span.stop - span.start, size)
