@@ -43,12 +43,12 @@ def received_by(target):
         yield notes
 
 
-def attack(tables, truth, seed, *, exact=False, page=False, method="joint"):
+def attack(tables, truth, seed, options, *, exact=False):
     """One real job, and its figures."""
     request = build_request(
         dict.fromkeys(tables, "main"),
-        clusters=len(set(truth.values())),
-        method=method,
+        clusters=options.clusters or len(set(truth.values())),
+        method=options.method,
         purpose="disclosure benchmark",
         seed=seed,
         exact=exact,
@@ -76,7 +76,7 @@ def attack(tables, truth, seed, *, exact=False, page=False, method="joint"):
                 measure.predictability(measure.indicators(labels[held]), rows, seed)
             )
             figures["all groups"].append(measure.ceiling(summary.groups[places[held]], rows))
-        if page:
+        if options.page and seed == 0 and not exact:
             figures["page"].append(rehearse(tables[partner], summary, request.clusters[0]).messages)
     classes = [truth[record] for record in tables[request.target].ids]
     ari = adjusted_rand_score(classes, result.labels)
@@ -90,9 +90,9 @@ def measure_set(folder, options):
     truth = dict(pl.read_csv(folder / "labels.csv", infer_schema=False).iter_rows())
     runs = []
     for seed in range(options.seeds):
-        runs.append(attack(tables, truth, seed, page=options.page and seed == 0))
+        runs.append(attack(tables, truth, seed, options))
         if not options.quick:
-            runs[-1] |= attack(tables, truth, seed, exact=True)
+            runs[-1] |= attack(tables, truth, seed, options, exact=True)
     row = {name: np.mean([run[name] for run in runs if name in run]) for name in runs[0]}
     return row | {"above labels": row["private"] - row["labels"]}
 
@@ -102,6 +102,8 @@ def main():
     parser.add_argument("data", type=Path)
     parser.add_argument("--sets", nargs="+", help="default: every folder in DATA")
     parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--method", choices=["joint", "classic"], default="joint")
+    parser.add_argument("--clusters", help="as in a job; default: the number of classes")
     parser.add_argument("--quick", action="store_true", help="leave out the exact jobs")
     parser.add_argument("--page", action="store_true", help="add the figure of 'site disclosure'")
     options = parser.parse_args()

@@ -36,10 +36,12 @@ def changing(victim, at, change):
     return {"tamper": tamper}
 
 
-def flip_a_bit(parts, _):
-    body = bytearray(parts[0].body)
-    body[-17] ^= 0x80  # the last byte before the tag, so a cell of the partition
-    return [Part(parts[0].label, bytes(body)), *parts[1:]]
+def flip_bits(parts, transcript):
+    """Clear the last bits of the clinic's partition through its ciphertext, so it stays valid."""
+    sent = {(step, channel): content for step, channel, content in transcript.plain["clinic"]}
+    body = np.frombuffer(parts[0].body, np.uint8).copy()
+    body[-56:-16] ^= np.frombuffer(sent[ROUND, Channel.PARTITION][-40:], np.uint8)
+    return [Part(parts[0].label, body.tobytes()), *parts[1:]]
 
 
 def forge(parts, transcript):
@@ -117,7 +119,7 @@ OTHER_KEYS = PLAN.keys | {"lab": Identity.generate().public}
 # What the coordinator does, then who must refuse it, in which step and why, and the guards.
 ATTACKS = {
     "altered": (
-        changing("lab", ROUND, flip_a_bit),
+        changing("lab", ROUND, flip_bits),
         ("lab", ROUND + 1, Reason.ALTERED),
         [SIGNATURE, TAG],
     ),

@@ -14,6 +14,7 @@ from urllib.parse import parse_qs, urlsplit
 
 import h11
 import numpy as np
+import polars as pl
 import pytest
 
 from clearradius.loopback import COORDINATOR, loopback
@@ -22,6 +23,7 @@ from clearradius_shared import limits
 from clearradius_shared.errors import JobError, Reason
 from clearradius_shared.messages import Channel, EnvelopeHead, unframe
 from clearradius_site.credential import Credential
+from clearradius_site.summary.ids import digests_of
 from support.federation import blobs
 from support.owners import eventually
 
@@ -195,9 +197,8 @@ def test_a_message_is_in_the_ledger_before_it_is_sent(pair):
 def planted():
     """IDs, names and values, in each form that a careless build might send."""
     yield from (b"PLANTED", b"planted", "PLANTED".encode("utf-16-le"), b"PLANTED".hex().encode())
-    for id in IDS:
-        digest = hashlib.sha256(id.encode()).digest()
-        yield from (digest[:8], digest[8:16], digest[:8].hex().encode())
+    for half in digests_of(pl.Series(IDS)).flat:
+        yield from (half.tobytes(), half.tobytes().hex().encode())
     for values in VALUES.values():
         for value, centred in zip(values.flat, (values - np.median(values, 0)).flat, strict=True):
             yield from (

@@ -35,7 +35,7 @@ def clues_in(notes: Iterable[Note], searched: NDArray[np.bool_]) -> Matrix:
 
 
 def indicators(labels: NDArray[Any]) -> Matrix:
-    return np.equal(labels[:, None], np.unique(labels)).astype(np.float64)
+    return np.where(labels[:, None] == np.unique(labels), 1.0, 0.0)
 
 
 def predictability(clues: Matrix, rows: NDArray[Any], seed: int = 0) -> float:
