@@ -1,5 +1,6 @@
 """The commands of a site's owner."""
 
+import gc
 import logging
 import os
 import signal
@@ -186,7 +187,7 @@ def approve(
         share_labels=share_labels,
     )
     with _open(state) as site:
-        version = Shelf(site).current(_table_name(site, table), reread=True)
+        version = Shelf(site).reread(_table_name(site, table))
         show_approval(site, studies.approve(site, terms, version), version)
 
 
@@ -208,6 +209,7 @@ def serve(state: State = DEFAULT_STATE) -> None:
     from clearradius_site.compiled import announce_compiling
 
     log_json_lines()
+    gc.freeze()  # so that collections after jobs skip everything imported
     # A handler may not take a lock, so both signals unwind the main thread as Ctrl-C does.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     log = logging.getLogger(__name__)

@@ -130,7 +130,7 @@ def _check_table(site: Site, name: str) -> None:
     if settings := site.policy.read().tables.get(name):
         _draft_description(site.path(settings.source))
     shelf = Shelf(site)
-    version = shelf.current(name, reread=True)
+    version = shelf.reread(name)
     notes = shelf.open(version.copy).table.notes
     approval = "approved" if version.approved else "not approved yet"
     say(f"Table '{name}': {version.records:,} records; version {version.number}, {approval}.")

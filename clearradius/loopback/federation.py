@@ -95,7 +95,7 @@ class Federation:
         via: Callable[[str], str],
     ) -> None:
         method = parties.start_method(first=True)
-        self.folder(COORDINATOR).mkdir(mode=0o700)
+        self.folder(COORDINATOR).mkdir(mode=0o700, exist_ok=True)
         self._start_coordinator(method, {**dict.fromkeys(files, Role.SITE), ANALYST: Role.ANALYST})
         parties.import_before_fork(method, parties.SITE_IMPORTS)
         create_sites(self.state / "sites", files, id_column, scale)
@@ -114,8 +114,10 @@ class Federation:
         self.analyst: Connection = self._exit.enter_context(Connection(credential))
 
     def close(self) -> None:
-        for party in list(self._parties):
-            self.kill(party)
+        for party in self._parties.values():
+            party.process.kill()  # all at once, before waiting for each
+        for name in list(self._parties):
+            self.kill(name)
         self._exit.close()
 
     def run(

@@ -17,14 +17,15 @@ _PARTS = ("coordinator", "sites", "analyst")
 
 def emptied(state: Path, inputs: Collection[Path]) -> Path:
     """An earlier simulation's folders are replaced; anything else is never touched."""
-    for part in (state / name for name in _PARTS):
+    parts = [state / name for name in _PARTS]
+    for part in parts:
         holds_input = any(file.resolve().is_relative_to(part.resolve()) for file in inputs)
-        if part.exists() and (holds_input or not (state / _MARKER).exists()):
+        if part.exists() and (holds_input or not (part / _MARKER).exists()):
             raise InputError(f"{part} is in use; choose another folder for the state.")
-    for name in _PARTS:
-        shutil.rmtree(state / name, ignore_errors=True)
-    state.mkdir(parents=True, exist_ok=True)
-    (state / _MARKER).touch()
+    for part in parts:
+        shutil.rmtree(part, ignore_errors=True)
+        part.mkdir(mode=0o700, parents=True)
+        (part / _MARKER).touch()
     return state
 
 

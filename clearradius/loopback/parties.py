@@ -86,7 +86,9 @@ class Party:
         self.pipe: Pipe
         self.pipe, theirs = context.Pipe(duplex=False)
         child = (folder, temporary, theirs, work, arguments)
-        self.process: multiprocessing.Process = context.Process(target=_child, args=child)
+        self.process: multiprocessing.Process = context.Process(
+            target=_child, args=child, daemon=True
+        )
         self.process.start()
         theirs.close()
 
@@ -158,6 +160,7 @@ def run_site(folder: Path, pipe: Pipe, invite: str | None, settings: SiteSetting
     from clearradius_site.agent.state import Site
     from clearradius_site.compiled import announce_compiling
 
+    gc.freeze()
     with Site(folder) as site, announce_compiling(lambda text: pipe.send(Notice(text))):
         earlier = settings.earlier
         inherited = (earlier.encoding, earlier.summary) if earlier else None

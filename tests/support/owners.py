@@ -48,7 +48,7 @@ class Owner:
         self._thread = None
 
     def approve(self, table="main", **terms):
-        version = Shelf(self.site).current(table, reread=True)
+        version = Shelf(self.site).reread(table)
         return studies.approve(self.site, studies.Terms(purpose=PURPOSE, **terms), version)
 
     def set(self, **rules):

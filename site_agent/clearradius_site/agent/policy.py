@@ -40,7 +40,7 @@ class Policy(Record):
     max_clusters: Count = 20
     min_overlap: Count = 20
     max_listed: Count = 2_000_000
-    max_matrices: Count = 5000
+    max_matrices: Count = 2000
     allow_exact: bool = False
     retention_days: Annotated[int, Field(ge=1, le=36_500)] = 365
     dask_scheduler: str | None = None

@@ -250,6 +250,8 @@ class Runner:
             try:
                 return write()
             except Exception as error:
+                if self._place.stopping.is_set():
+                    break
                 self._log.error("The job's end cannot be recorded yet: %s", error)
                 if is_disk_full(error):
                     self._site.release_reserve()

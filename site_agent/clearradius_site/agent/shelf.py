@@ -4,7 +4,7 @@ import hashlib
 import json
 import tempfile
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from pathlib import Path
 
 from clearradius_shared.errors import InputError
@@ -15,6 +15,7 @@ from clearradius_site.agent.policy import Policy
 from clearradius_site.agent.state import Site
 from clearradius_site.agent.suppression import suppressed_count, usable
 from clearradius_site.agent.versions import Version, live_versions, make_current, sweep_copies
+from clearradius_site.blocks import dask_cluster
 from clearradius_site.summary.build import summarise
 from clearradius_site.summary.summary import Summary
 from clearradius_site.summary.versions import as_newcomers
@@ -34,22 +35,15 @@ class Shelf:
         self._site, self._methods, self._inherited = site, methods, inherited
         self._loaded: dict[str, Copy] = {}
 
-    def current(self, name: str, *, reread: bool = False) -> Version:
-        """The version that the source holds. Without `reread`, unchanged files are not opened."""
-        policy = self._site.policy.read()
-        if name not in policy.tables:
-            served = ", ".join(policy.tables) or "none"
-            raise InputError(f"This site has no table named '{name}'; its tables: {served}.")
-        if not reread and (version := self._stamped(name, policy)):
-            return version
-        with self._site.changing_tables():
-            if not reread and (version := self._stamped(name, policy)):
-                return version
-            self._site.copies.mkdir(exist_ok=True)
-            with tempfile.TemporaryDirectory(dir=self._site.copies) as scratch:
-                version = self._prepare(name, policy, Path(scratch))
-            sweep_copies(self._site)
-            return version
+    def current(self, name: str) -> Version:
+        """The version that the source holds. Unchanged files are not read."""
+        return self._current(name, trust_stamp=True)
+
+    def reread(self, name: str) -> Version:
+        """For the owner's commands: read the source, or run its query, whatever its files say."""
+        scheduler = self._site.policy.read().dask_scheduler
+        with dask_cluster(scheduler) if scheduler else nullcontext():
+            return self._current(name, trust_stamp=False)
 
     def open(self, copy: str) -> Copy:
         """What a copy loads stays loaded for later jobs."""
@@ -60,6 +54,22 @@ class Shelf:
         live = {version.copy for version in live_versions(self._site) if version.stamp}
         for copy in set(self._loaded) - live:
             self._loaded.pop(copy, None)
+
+    def _current(self, name: str, *, trust_stamp: bool) -> Version:
+        policy = self._site.policy.read()
+        if name not in policy.tables:
+            served = ", ".join(policy.tables) or "none"
+            raise InputError(f"This site has no table named '{name}'; its tables: {served}.")
+        if trust_stamp and (version := self._stamped(name, policy)):
+            return version
+        with self._site.changing_tables():
+            if trust_stamp and (version := self._stamped(name, policy)):
+                return version
+            self._site.copies.mkdir(exist_ok=True)
+            with tempfile.TemporaryDirectory(dir=self._site.copies) as scratch:
+                version = self._prepare(name, policy, Path(scratch))
+            sweep_copies(self._site)
+            return version
 
     def _stamped(self, name: str, policy: Policy) -> Version | None:
         seen = self._stamp(name, policy)
