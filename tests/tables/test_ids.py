@@ -116,6 +116,7 @@ def test_a_crosswalk_must_be_one_to_one(tmp_path, pairs, message):
         "Patient ID\r\n007\r\n\r\n NA \r\n007\r\nA 1",
         '# consented\n"007"\n"NA"\n"A 1"\n',
         "# consented, in 2024\n007\nNA\nA 1\n",
+        "Consented in March\n\nid\n007\nNA\nA 1\n",
         "007,\nNA,\nA 1,\n",
         "007\nNA\nA 1\n".encode("utf-16"),
         "consent;id\nyes;007\nyes;NA\nyes;A 1\n",

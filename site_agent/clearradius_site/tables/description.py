@@ -88,6 +88,7 @@ def load_description(path: Path) -> Description:
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise InputError(f"{path.name} is not valid TOML: {error}.") from error
     version = keys.pop("version", VERSION)
+    _check(path, "", {"version": version}, _KEYS)
     if version != VERSION:
         raise InputError(
             f"{path.name} has version {version!r}, and this clearradius reads version {VERSION}."

@@ -22,9 +22,11 @@ def read_ids(path: Path) -> pl.Series:
     with open_grid(path, description, is_list=True) as grid:
         is_table = len(grid.names) > 1
         (rows,) = _read_columns(grid, [find_id_column(grid, description.id) if is_table else 0])
-    ids = rows.ids.filter((rows.ids != "") & ~rows.ids.str.starts_with("# "))
-    if not is_table and len(ids) and is_id_name(ids[0]) and not any(map(str.isdigit, ids[0])):
-        ids = ids[1:]
+    ids = rows.ids.filter(~rows.ids.str.contains("^(# |```|$)"))
+    for at, text in enumerate([] if is_table else ids.head(5)):
+        if is_id_name(text) and not any(map(str.isdigit, text)):  # a header, below any title
+            ids = ids[at + 1 :]
+            break
     return ids.unique(maintain_order=True)
 
 
