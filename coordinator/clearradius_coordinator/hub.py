@@ -94,6 +94,9 @@ class Hub:
 
     def authenticate(self, token: str) -> Member | None:
         if member := self.members.authenticate(token):
+            if member.name not in self._seen and not is_online(member):
+                # `coordinator members` reads the database, and should show an arrival at once.
+                self._seen_saved = 0
             self._seen[member.name] = time.time()
         return member
 
@@ -122,19 +125,21 @@ class Hub:
             try:
                 await self.run(self._tend)
             except Refusal:
-                pass  # The database has logged its own failure.
+                # The database has logged its own failure, and should not do so too often.
+                await asyncio.sleep(4 * TEND_SECONDS)
             except Exception:
                 log.exception("unexpected error")
             await asyncio.sleep(TEND_SECONDS)
 
     def _tend(self) -> None:
         self.scheduler.tend()
-        if time.time() - self._seen_saved > ONLINE_SECONDS:
+        if time.time() - self._seen_saved > ONLINE_SECONDS / 4:
             self._save_seen()
 
     def _save_seen(self) -> None:
         self._seen_saved = time.time()
-        self.members.record_seen(self._seen)
+        if self._seen:
+            self.members.record_seen(self._seen)
         self._seen.clear()
 
 

@@ -82,6 +82,9 @@ class Relay:
 
     def _store(self, job: Job, chunk: Chunk) -> None:
         scheduler, slot = self._scheduler, chunk.slot
+        if chunk.size > CHUNK_BYTES:
+            held = sum(upload.received for upload in scheduler.envelopes.uploads.values())
+            scheduler.store.require_room(held)
         kind = settled = None
         if chunk.start + len(chunk.data) == chunk.size:
             envelope = scheduler.envelopes.complete(chunk)

@@ -45,10 +45,10 @@ def enrol(
         raise InputError(f"This invite is for the {invite.role} '{invite.name}'; use '{command}'.")
     credential = Credential.from_invite(invite, ca_file, proxy)
     earlier = Credential.load(path) if path.exists() else credential
-    if earlier.token and (earlier.name, earlier.role) != (invite.name, invite.role):
+    if earlier.token and (earlier.name, earlier.url) != (credential.name, credential.url):
         raise InputError(
-            f"{path.parent} already belongs to the {earlier.role} '{earlier.name}'; "
-            "choose another state folder."
+            f"{path} already belongs to the {earlier.role} '{earlier.name}' of {earlier.url}; "
+            "choose another state folder, or delete that file to replace it."
         )
     # A token is only ever shown to the coordinator that it was drawn for.
     same = (earlier.url, earlier.certificate) == (credential.url, credential.certificate)

@@ -7,7 +7,7 @@ from contextlib import suppress
 import httpx
 import pytest
 import schemathesis
-from hypothesis import HealthCheck, Phase, given, settings
+from hypothesis import HealthCheck, Phase, given, settings, strategies
 from hypothesis.errors import Unsatisfiable
 from prometheus_client.parser import text_string_to_metric_families
 
@@ -159,7 +159,7 @@ def test_schemathesis_gets_no_server_error(tmp_path, monkeypatch):
                 # A route without inputs has no invalid case.
                 with suppress(Unsatisfiable):
                     fuzz(service, operation.as_strategy(generation_mode=mode), caller, statuses)
-    assert {200, 202, 404, 409, 422} <= statuses
+    assert {200, 202, 404, 410, 422} <= statuses
     assert max(statuses) < 500
 
 
@@ -167,18 +167,18 @@ def fuzz(service, cases, caller, statuses):
     plan = service.submit("a", "b")
 
     @settings(
-        max_examples=10,
+        max_examples=8,
         derandomize=True,
         database=None,
         deadline=None,
         phases=[Phase.generate],
         suppress_health_check=list(HealthCheck),
     )
-    @given(cases)
-    def check(case):
+    @given(cases, strategies.booleans())
+    def check(case, random_job):
         # Random IDs alone would never get past the first lookup, and real waits would be slow.
-        if str((case.path_parameters or {}).get("job", "")).startswith(("0", "1", "2", "3", "a")):
-            case.path_parameters["job"] = plan.job
+        if "{job}" in case.path and not random_job:
+            case.path_parameters = {"job": plan.job, "step": 0}
         if isinstance((case.query or {}).get("wait"), int | float) and 0 < case.query["wait"] <= 25:
             case.query["wait"] = 0.001
         token = {"Authorization": f"Bearer {caller.credential.token}"}

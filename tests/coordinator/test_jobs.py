@@ -11,7 +11,7 @@ import sqlalchemy as sa
 from clearradius.request import assignment_request, build_request
 from clearradius_coordinator import admin, envelopes, machine
 from clearradius_coordinator.refusal import DatabaseDown
-from clearradius_coordinator.store import schema
+from clearradius_coordinator.store import database, schema
 from clearradius_coordinator.web import steps
 from clearradius_shared.api import Failure, State
 from clearradius_shared.errors import Reason
@@ -24,9 +24,9 @@ from support.postgres import postgres_url  # noqa: F401
 
 @pytest.fixture(scope="module", params=["sqlite", pytest.param("pg", marks=pytest.mark.services)])
 def shared(request, tmp_path_factory):
-    database = request.getfixturevalue("postgres_url") if request.param == "pg" else ""
+    url = request.getfixturevalue("postgres_url") if request.param == "pg" else ""
     folder = tmp_path_factory.mktemp("jobs")
-    with running(folder, database=database, max_running_jobs=2, max_queued_jobs=2) as started:
+    with running(folder, database=url, max_running_jobs=2, max_queued_jobs=2) as started:
         yield started
 
 
@@ -244,14 +244,31 @@ def test_no_relayed_byte_is_left_in_any_file(coordinator, end):
     assert holders() == []
 
 
-def test_a_full_disk_fails_the_job_by_name_and_the_next_one_runs(coordinator):
+def test_data_that_a_backup_was_reading_is_erased_once_it_is_done(coordinator):
+    plan = coordinator.submit("a", "b")
+    coordinator.play(plan, [0])
+    log = coordinator.state / "coordinator.db-wal"
+    with coordinator.database.transaction() as backup:
+        backup.exec_driver_sql("BEGIN")
+        assert len(backup.execute(schema.chunks.select()).all()) == 2
+        coordinator.analyst().cancel(plan.job)
+        assert b"sealed by" in read_elsewhere(log)
+    for _ in range(200):
+        if b"sealed by" not in read_elsewhere(log):
+            break
+        time.sleep(0.05)
+    assert b"sealed by" not in b"".join(map(read_elsewhere, coordinator.state.iterdir()))
+
+
+@pytest.mark.parametrize("nearly", [False, True])
+def test_a_full_disk_fails_the_job_by_name_and_the_next_one_runs(coordinator, monkeypatch, nearly):
     plan = coordinator.submit("a", "b")
     coordinator.play(plan, range(Step.LINK))
-
-    @sa.event.listens_for(coordinator.database.engine, "checkout")
-    def shrink(connection, *_):
-        connection.execute("PRAGMA max_page_count = 60")
-
+    if nearly:
+        monkeypatch.setattr(database, "RESERVE_BYTES", 2**62)
+    else:
+        shrink = "PRAGMA max_page_count = 60"
+        sa.event.listen(coordinator.database.engine, "checkout", lambda db, *_: db.execute(shrink))
     large = envelope(plan, Step.LINK, "a", bytes(3 * CHUNK_BYTES))
     with pytest.raises(Unavailable, match="The coordinator has a full disk"):
         coordinator.member("a").exchange(plan.job, Step.LINK, large)

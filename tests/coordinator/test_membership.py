@@ -82,9 +82,11 @@ def test_expired_replaced_and_withdrawn_invites_are_refused(service, path):
 def test_a_wrong_invite_harms_neither_the_invite_nor_the_credential(service, path, tmp_path):
     enrol(service.invite("settled", Role.ANALYST), path)
     for_site, for_other = service.invite("a site"), service.invite("another", Role.ANALYST)
+    elsewhere = Invite(url="http://127.0.0.1:1", name="settled", role="analyst", code="x").encode()
     for text, cause in (
         (for_site, "use 'site join'"),
         (for_other, "already belongs to the analyst 'settled'"),
+        (elsewhere, f"'settled' of {service.url}"),
         (for_other[:-20], "not a whole invite"),
         ("", "not a whole invite"),
     ):
@@ -127,6 +129,15 @@ def test_secrets_are_hashed_at_rest_and_files_are_private(service, path):
     for file in (path, *(service.state / name for name in names)):
         assert stat.S_IMODE(file.stat().st_mode) == 0o600
     assert token not in repr(Credential.load(path))
+
+
+def test_when_a_site_was_last_seen_survives_a_restart(coordinator):
+    site, analyst = coordinator.member("a"), coordinator.analyst()
+    assert analyst.sites()[0].last_seen is None
+    site.work(wait=0)
+    seen = analyst.sites()[0].last_seen
+    coordinator.restart()
+    assert abs(analyst.sites()[0].last_seen - seen).total_seconds() < 0.001
 
 
 def test_a_newer_or_damaged_credential_is_a_clear_error(tmp_path):

@@ -1,6 +1,7 @@
 """Opens and migrates the database, and names its failures."""
 
 import logging
+import shutil
 import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,6 +14,7 @@ from clearradius_coordinator.store import schema
 from clearradius_shared.errors import InputError
 
 DATABASE_FILE = "coordinator.db"
+RESERVE_BYTES = 24 * 2**20
 MIGRATIONS = Path(__file__).with_name("migrations")
 # SQLite reports a quota or a file size limit as a failed write. 53100 is PostgreSQL's code.
 _NO_SPACE = ("SQLITE_FULL", "SQLITE_IOERR_WRITE", "SQLITE_IOERR_SHMSIZE", "53100")
@@ -34,7 +36,7 @@ log = logging.getLogger(__name__)
 class Database:
     def __init__(self, state: Path, url: str = "") -> None:
         self.engine = _postgres(url) if url else _sqlite(state / DATABASE_FILE)
-        self._is_sqlite = not url
+        self._state, self._is_sqlite = state, not url
         try:
             self._migrate()
         except BaseException:
@@ -53,12 +55,22 @@ class Database:
             log.error("database error", extra={"cause": str(error.orig)})
             raise (DiskFull if _out_of_space(error) else DatabaseDown)() from None
 
+    def require_room(self, held: int) -> None:
+        """Erasing `held` bytes writes as many to SQLite's log, so stop while that still fits."""
+        if self._is_sqlite and shutil.disk_usage(self._state).free < held + RESERVE_BYTES:
+            raise DiskFull
+
     def scrub(self) -> bool:
         """Empty SQLite's write-ahead log, which still holds deleted rows. False if it is in use."""
         if not self._is_sqlite:
             return True
         with self.transaction() as connection:
-            return not connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar()
+            # A long reader, such as a backup, must not hold every job up.
+            connection.exec_driver_sql("PRAGMA busy_timeout = 50")
+            try:
+                return not connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar()
+            finally:
+                connection.exec_driver_sql("PRAGMA busy_timeout = 5000")
 
     def _migrate(self) -> None:
         try:

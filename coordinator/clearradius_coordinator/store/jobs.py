@@ -77,6 +77,7 @@ class Jobs:
     def __init__(self, database: Database) -> None:
         self._transaction = database.transaction
         self._scrub = database.scrub
+        self.require_room = database.require_room
 
     def add(self, job: Job) -> None:
         plan = job.plan

@@ -30,6 +30,8 @@ _EXTRA_HEADERS = {
     413: {"connection": "close"},
     429: {"retry-after": "1"},
 }
+# An ended job has its own log line, and a flood must not fill the log.
+_ROUTINE = (410, 429)
 _TOO_LARGE = f"A request's body may hold at most {CHUNK_BYTES:,} bytes."
 
 log = logging.getLogger(__name__)
@@ -72,7 +74,7 @@ class Gate:
                 await reply(scope, receive, send_stamped)
         route = getattr(scope.get("route"), "name", "unknown")
         self._metrics.requests.labels(route, status).inc()
-        level = logging.DEBUG if status < 400 or status == 410 else logging.WARNING
+        level = logging.DEBUG if status < 400 or status in _ROUTINE else logging.WARNING
         if log.isEnabledFor(level):
             facts = {
                 "route": route,
