@@ -53,7 +53,7 @@ def test_a_large_table_is_rehearsed_on_whole_groups(monkeypatch):
     summary = summarise(table)
     trial = rehearsal.rehearse(table, summary, 3)
     assert 400 < trial.records <= 500 and trial.matrices > 0 and trial.alike == 0
-    assert 0.4 < trial.labels < trial.messages + 0.02 < trial.ceiling
+    assert 0.1 < trial.labels < trial.messages < trial.ceiling and trial.messages > 0.6
     whole = measure.ceiling(summary.groups, table.rows(summary.rows))
     assert trial.ceiling == pytest.approx(whole, abs=0.01)
 

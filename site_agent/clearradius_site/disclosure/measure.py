@@ -43,7 +43,7 @@ def predictability(clues: Matrix, rows: NDArray[Any], seed: int = 0) -> float:
     from sklearn.ensemble import ExtraTreesRegressor
     from sklearn.linear_model import RidgeCV
 
-    clues, rows = _standardised(clues), _standardised(rows)
+    clues, rows = standardised(clues), standardised(rows)
     order = np.random.default_rng(seed).permutation(len(rows))
     known, unknown = np.split(order, [max(2, len(rows) // _KNOWN)])
     seen, truth = rows[known], rows[unknown]
@@ -64,14 +64,14 @@ def predictability(clues: Matrix, rows: NDArray[Any], seed: int = 0) -> float:
 
 def ceiling(groups: NDArray[Any], rows: NDArray[Any]) -> float:
     """R² for a partner who has learnt every record's group and every group's mean."""
-    rows = _standardised(rows)
+    rows = standardised(rows)
     _, groups, counts = np.unique(groups, return_inverse=True, return_counts=True)
     sums = np.zeros((len(counts), rows.shape[1]))
     np.add.at(sums, groups, rows)
     return _explained(rows, (sums / counts[:, None])[groups])
 
 
-def _standardised(values: NDArray[Any]) -> Matrix:
+def standardised(values: NDArray[Any]) -> Matrix:
     centred: Matrix = values - values.mean(axis=0, dtype=np.float64)
     spread = centred.std(axis=0)
     return centred / np.where(spread > 0, spread, 1)

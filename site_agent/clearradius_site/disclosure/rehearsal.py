@@ -1,4 +1,4 @@
-"""A trial job inside one site, with a stand-in for the target. Nothing is sent or stored."""
+"""Trial jobs inside one site, with stand-ins for the target. Nothing is sent or stored."""
 
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -20,12 +20,12 @@ from clearradius_site.tables import Table
 _RECORDS = 4000
 _COLUMNS = 300
 _SITE, _TARGET = "site", "stand-in"
-_NOISE = 1.0
+_STAND_INS, _BLENDS, _NOISE = 3, 4, 0.3
 
 
 @dataclass(frozen=True)
 class Rehearsal:
-    """The three figures are R², as `measure` defines it."""
+    """The trial job that disclosed most. The first three figures are R², as in `measure`."""
 
     labels: float
     messages: float
@@ -46,7 +46,6 @@ def rehearse(table: Table, summary: Summary, clusters: int) -> Rehearsal:
     view = replace(view, means=view.means[kept])
     plan = _plan(max(2, min(clusters, len(kept))))
     seat = Seat(plan, _SITE, view, groups.astype(np.int32), {})
-    notes, labels = _converse(seat, _stand_in(seat))
 
     width = table.values.shape[1]
     columns = evenly(np.arange(width), _COLUMNS)
@@ -54,10 +53,13 @@ def rehearse(table: Table, summary: Summary, clusters: int) -> Rehearsal:
     rows = np.concatenate([table.rows(places[s])[:, columns] for s in spans(len(places), width)])
     firsts = np.unique(groups, return_index=True)[1]
     varied = np.bincount(groups, (rows != rows[firsts][groups]).any(axis=1)) > 0
-    clues = measure.clues_in(notes, np.ones(len(records), bool))
+    jobs = [_converse(seat, _stand_in(seat, number)) for number in range(_STAND_INS)]
+    everyone = np.ones(len(records), bool)
+    scores = [measure.predictability(measure.clues_in(sent, everyone), rows) for sent, _ in jobs]
+    notes, labels = jobs[int(np.argmax(scores))]
     return Rehearsal(
         labels=measure.predictability(measure.indicators(labels), rows),
-        messages=measure.predictability(clues, rows),
+        messages=max(scores),
         ceiling=measure.ceiling(groups, rows),
         clusters=plan.clusters[0],
         records=len(records),
@@ -88,11 +90,14 @@ def _plan(clusters: int) -> Plan:
     )
 
 
-def _stand_in(seat: Seat) -> Seat:
-    """A target whose columns are this site's, under noise as large as their spread."""
-    points = seat.points()
-    noise = seat.random().standard_normal(points.shape) * points.std(axis=0) * _NOISE
-    view = View(seat.view.space, (points + noise).astype(points.dtype), seat.view.scatter)
+def _stand_in(seat: Seat, number: int) -> Seat:
+    """A target that sees a few random blends of this site's coordinates, under noise."""
+    points, random = seat.points(), seat.random(number)
+    width = points.shape[1]
+    blends = measure.standardised(points) @ random.standard_normal((width, _BLENDS))
+    seen = measure.standardised(blends @ random.standard_normal((_BLENDS, width)))
+    seen += _NOISE * random.standard_normal(seen.shape)
+    view = View(seat.view.space, seen.astype(points.dtype), np.zeros((width, width)))
     everyone = np.arange(len(points), dtype=np.int32)
     return Seat(seat.plan, _TARGET, view, everyone, {_SITE: seat.present})
 
