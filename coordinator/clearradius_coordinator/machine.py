@@ -86,6 +86,8 @@ def link(listed: NDArray[np.uint64], held: NDArray[np.uint64]) -> NDArray[np.int
 def census(plan: Plan, site: str, envelope_of: Callable[[str], Bytes]) -> tuple[int, int]:
     """From the link step's envelopes: how many records `site` holds, and how many are linked."""
     held = _pseudonyms(envelope_of(site))
+    if site == plan.target:
+        return len(held), len(held)
     return len(held), int((link(_pseudonyms(envelope_of(plan.target)), held) >= 0).sum())
 
 

@@ -172,3 +172,13 @@ def test_a_table_that_outgrows_float64_keeps_its_groups():
 def test_stored_models_outlive_a_larger_group_size(first):
     after = Version(range(300), first, "group size")
     assert after.summary.views["joint"].fingerprint == first.summary.views["joint"].fingerprint
+
+
+def test_a_new_population_forms_its_own_groups_and_moves_no_mean(first):
+    values = VALUES.copy()
+    values[300:] += 3 * VALUES.std(axis=0) * [1, -1, 1, 0]
+    grown = Version(range(400), first, values=values)
+    old = len(first.sizes)
+    assert {grown.group[record] >= old for record in range(300, 400)} == {True}
+    assert grown.sizes.min() >= 5
+    assert np.array_equal(grown.means()[0][:old], first.means()[0])

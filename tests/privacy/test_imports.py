@@ -1,4 +1,4 @@
-"""The code that builds messages has no name for a table, and nothing else builds one."""
+"""Only one module builds messages. import-linter keeps it away from a table's rows."""
 
 import ast
 from pathlib import Path
@@ -6,14 +6,6 @@ from pathlib import Path
 import clearradius_site
 
 SITE = Path(clearradius_site.__file__).parent
-WAYS_TO_ROWS = (
-    "clearradius_site.tables",
-    "clearradius_site.agent",
-    "clearradius_site.results.conclude",
-    "clearradius_site.summary.build",
-    "clearradius_site.summary.versions",
-    "polars",
-)
 
 
 def nodes(folder):
@@ -26,19 +18,6 @@ def imported(node):
     if isinstance(node, ast.ImportFrom):
         return [f"{node.module}.{alias.name}" for alias in node.names]
     return [alias.name for alias in node.names] if isinstance(node, ast.Import) else []
-
-
-def files_importing_rows(folder):
-    return {
-        file
-        for file, node in nodes(folder)
-        if any(name.startswith(WAYS_TO_ROWS) for name in imported(node))
-    }
-
-
-def test_protocol_and_methods_import_no_way_to_a_tables_rows():
-    assert files_importing_rows("protocol") | files_importing_rows("methods") == set()
-    assert "agent/runner.py" in files_importing_rows("agent")
 
 
 def test_only_the_release_module_builds_what_is_sent():

@@ -29,6 +29,8 @@ from clearradius_site.tables import Encoding, Table
 
 # This many newcomers form groups of their own that are fine enough for any job.
 _CROWD = 20_000
+# Newcomers are strangers when most lie this many group radii from the nearest mean.
+_STRANGE = 4
 
 
 def next_version(
@@ -82,15 +84,21 @@ def without_records(summary: Summary) -> Summary:
 
 
 def _admit(summary: Summary, table: Table, crowd: int) -> Summary:
-    """Newcomers join the nearest group without moving its mean; a crowd forms its own."""
+    """Newcomers join the nearest group without moving its mean; a crowd forms its own.
+
+    So do strangers, such as a new population, whom no old mean would describe.
+    """
     new = (summary.groups == ABSENT) & table.present[summary.rows]
     rows, views = summary.rows[new], summary.views
     if not len(rows):
         return summary
     joint, groups = views["joint"], summary.groups.copy()
     if len(rows) < max(crowd, summary.group_size):
-        groups[new] = _nearest(place_all(table, rows, joint.space), joint.means)
-        return replace(summary, groups=groups)
+        points = place_all(table, rows, joint.space)
+        groups[new] = nearest = _nearest(points, joint.means)
+        apart = np.median(((points - joint.means[nearest]) ** 2).sum(axis=1))
+        if apart <= _STRANGE**2 * np.trace(joint.scatter) or len(rows) < 4 * summary.group_size:
+            return replace(summary, groups=groups)
     spaces = {name: view.space for name, view in views.items()}
     own, added = new_groups(table, rows, spaces, summary.group_size)
     groups[new] = own + len(joint.means)
