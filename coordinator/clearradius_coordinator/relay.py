@@ -95,8 +95,7 @@ class Relay:
             posted = scheduler.envelopes.posted(slot.job, slot.step, job.plan.sites)
             posted[slot.site] = Upload(chunk.size, chunk.size, kind)
             if len(posted) == len(job.plan.sites):
-                stored = self._reader(job, slot.step)
-                settled = _settle(job, posted, lambda s: envelope if s == slot.site else stored(s))
+                settled = _settle(job, posted, self._reader(job, Step.LINK))
         scheduler.store.add_chunk(chunk, kind, settled)
         scheduler.envelopes.note(chunk, kind)
         scheduler.metrics.relayed.inc(len(chunk.data))
@@ -111,13 +110,15 @@ class Relay:
         return ended(self._scheduler.fail(job, party, reason))
 
 
-def _settle(job: Job, posted: dict[str, Upload], envelope_of: Callable[[str], Bytes]) -> Job:
+def _settle(job: Job, posted: dict[str, Upload], list_of: Callable[[str], Bytes]) -> Job:
     finished = machine.settle([upload.kind for upload in posted.values() if upload.kind])
     sites = {}
     for site, before in job.sites.items():
         records, linked = before.records, before.linked
-        if job.step == Step.LINK and not finished:
-            records, linked = machine.census(job.plan, site, envelope_of)
+        # Not before every site has accepted the overlap: a count of 0 or 1 would tell an analyst
+        # whether a site holds one particular person.
+        if job.step == Step.CONFIRM:
+            records, linked = machine.census(job.plan, site, list_of)
         sent = before.bytes_sent + posted[site].size
         sites[site] = SiteProgress(records=records, linked=linked, bytes_sent=sent)
     state, step = (State.FINISHED, job.step) if finished else (State.RUNNING, job.step + 1)

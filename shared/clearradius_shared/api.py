@@ -166,7 +166,7 @@ class Failure(Record):
 
 
 class SiteProgress(Record):
-    """The counts of records are known once the link step is settled."""
+    """The counts of records are known once every site has accepted the overlap."""
 
     records: int | None = None
     linked: int | None = None

@@ -141,8 +141,18 @@ def test_long_lists_link_across_a_restart_in_mid_upload(service, monkeypatch):
     shared = (lists["b"] % 2 == 0) & (lists["b"] < 600_000)
     assert head.listed == 300_000
     assert (np.frombuffer(body, "<i4") == np.where(shared, lists["b"] // 2, -1.0)).all()
+    service.restart()
+    service.play(plan, [Step.CONFIRM])
     progress = service.analyst().status(plan.job).sites["b"]
     assert (progress.records, progress.linked) == (300_000, 100_000)
+
+
+def test_an_overlap_that_a_site_refuses_is_never_reported(service):
+    plan = service.submit("a", "b")
+    service.play(plan, range(Step.CONFIRM))
+    assert service.analyst().status(plan.job).sites["b"].linked is None
+    service.member("b").report_failure(plan.job, Step.CONFIRM, failure(Reason.MIN_OVERLAP))
+    assert service.analyst().status(plan.job).sites["b"].linked is None
 
 
 @pytest.mark.parametrize("step", [0, 1, 99])
