@@ -58,6 +58,7 @@ SAVED = {
     "units": f"{HEADER}\n,mg,g,\n{BODY}",
     "empty rows": CLEAN.replace("P4", "\n,,,\n  \nP4") + ",,,\n\n",
     "comments": "# " + CLEAN.replace("P4", "# second batch\nP4"),
+    "statistics": CLEAN + "Mean,0.8,3066,\nSD,2.6,1220,\n",
     "repeated header": CLEAN.replace("P4", HEADER + "\nP4"),
     "totals and a footnote": CLEAN + "Total,3.375,15330,\n\nSource: the ward's files\n",
     "pandas row numbers": f",{HEADER}\n"

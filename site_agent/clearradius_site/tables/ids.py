@@ -15,7 +15,7 @@ from .hashing import hash_ids
 from .names import is_counter_name, is_id_name, is_unnamed, listing
 
 _TOTAL = re.compile(
-    r"(grand )?totals?|sum|mean|average|median|sd|summe|gesamt|mittelwert|totaal|moyenne", re.I
+    r"(grand )?totals?|sum|mean|average|median|summe|gesamt|mittelwert|totaal|moyenne", re.I
 )
 
 
@@ -118,7 +118,9 @@ class Rows:
         for row in rows[:0:-1].flat:
             text = self.ids[int(row)]
             is_footnote = empty[row] and plain_ids and (" " in text or not re.search(r"\w", text))
-            if not (is_footnote or _TOTAL.fullmatch(text.rstrip(":"))):
+            # SD is a statistic only below another; alone, it may be an ID.
+            label = self.ids[int(row) - 1] if text.upper() == "SD" else text
+            if not (is_footnote or _TOTAL.fullmatch(label.rstrip(":"))):
                 break
             kept[row] = False
         if (blank & kept).any():
