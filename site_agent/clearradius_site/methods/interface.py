@@ -143,8 +143,8 @@ class Fit:
     rounds: int
     stopped: StopReason
     movement: tuple[float, ...]
-    score: float = 0.0
-    """At the target: how well this c fits, for `selection.choose`."""
+    score: float | None = None
+    """At the target: the gain in log-likelihood over one cluster, if the method has one."""
 
     def memberships(self, seat: Seat, records: Selection = slice(None)) -> Matrix:
         """The result as far as the summary shows it, before refinement."""

@@ -10,6 +10,8 @@ import numpy as np
 
 from clearradius_site.blocks import single_threaded_blas, spans
 from clearradius_site.methods.finish import Source, finish
+from clearradius_site.methods.interface import rows_of
+from clearradius_site.methods.joint.model import JointModel
 from clearradius_site.methods.stability import stability
 from clearradius_site.methods.stored import StoredModel
 from clearradius_site.protocol.machine import Outcome
@@ -19,6 +21,7 @@ from clearradius_site.summary.summary import Summary
 from clearradius_site.tables import Table
 
 _DRAWN_RECORDS = 2000
+_POLISHED_RECORDS = 10_000
 _POOR_OVERLAP = 0.5
 
 
@@ -29,7 +32,12 @@ def conclude(outcome: Outcome, summary: Summary, table: Table) -> tuple[Result, 
     rows = summary.rows[outcome.records]
     source = Source(lambda some: table.rows(rows[some]), table.values.shape[1], seat.view.space)
     peers = seat.weighted(fit.partitions)
-    final = verdict.shared or finish(seat, fit.model, peers, source, verdict.bearings)
+    model = fit.model
+    if isinstance(model, JointModel) and not (verdict.shared or verdict.bearings or seat.exact):
+        # Only this result may use a model of exact rows: the stored one speaks in later jobs.
+        some = evenly(np.flatnonzero(seat.present), _POLISHED_RECORDS)
+        model = model.polished(source.points(some), rows_of(peers, some))
+    final = verdict.shared or finish(seat, model, peers, source, verdict.bearings)
     bearings = final.bearings
     if verdict.order is not None:
         bearings = replace(bearings, order=verdict.order)
@@ -92,8 +100,8 @@ def conclude(outcome: Outcome, summary: Summary, table: Table) -> tuple[Result, 
         held=held,
         agreement=agreement[back] if len(agreement) else agreement,
         view_rows=place[drawn].astype(np.intp),
-        view=fit.model.coordinates(source.points(drawn)).astype(np.float64),
-        prototypes=fit.model.prototypes[order].astype(np.float64),
+        view=model.coordinates(source.points(drawn)).astype(np.float64),
+        prototypes=model.prototypes[order].astype(np.float64),
     )
     return result, StoredModel(plan, seat.view.fingerprint, fit.model, bearings)
 

@@ -1,16 +1,24 @@
 """The coordinates in which a site measures distance. They are fitted once per table."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Protocol, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from clearradius_shared.plan import MethodName
+from clearradius_site.summary.shaping import (
+    is_sparse,
+    principal_axes,
+    tail_weights,
+    unskewing_powers,
+    yeo_johnson,
+)
 from clearradius_site.tables import Encoding
 
 Rows = NDArray[np.floating[Any]]
 MAX_COMPONENTS = 32
+_CLIP = 5.0  # standard deviations
 
 
 class Space(Protocol):
@@ -46,25 +54,57 @@ class Scaled:
 
 @dataclass(frozen=True)
 class Components:
-    """The leading principal components of the scaled columns."""
+    """The leading principal components of the columns, once those are shaped for clustering.
+
+    A column's variance is 1 on average, so that the method can set a least spread.
+    """
 
     centre: NDArray[np.float64]
+    factor: NDArray[np.float64]
+    powers: NDArray[np.float64]
+    """Each standardised column's Yeo-Johnson power. 1 leaves it as it is."""
+    bounds: NDArray[np.float64]
+    """The least and the greatest value of each column after that."""
+    lengths: NDArray[np.float64]
+    """The columns' weights in a row's length, if rows are scaled to one length; else empty."""
+    middle: NDArray[np.float64]
     basis: NDArray[np.float64]
 
     @classmethod
     def fit(cls, sample: Rows, encoding: Encoding, standardise: bool) -> Self:
-        scaled = Scaled.fit(sample, encoding, standardise)
-        points = scaled.place(sample.astype(np.float64))
-        wide = points.shape[1] > len(points)
-        variances, axes = np.linalg.eigh(points @ points.T if wide else points.T @ points)
-        count = max(1, min(MAX_COMPONENTS, int((variances > 1e-10 * variances[-1]).sum())))
-        axes = axes[:, ::-1][:, :count]
-        if wide:
-            axes = np.linalg.qr(points.T @ axes)[0]
-        return cls(scaled.centre, scaled.factor[:, None] * axes)
+        scaled, width = Scaled.fit(sample, encoding, standardise), sample.shape[1]
+        nothing, unbounded = np.zeros(0), np.outer([-np.inf, np.inf], np.ones(width))
+        space = cls(scaled.centre, scaled.factor, np.ones(width), unbounded, *[nothing] * 3)
+        weights = np.ones(width)
+        if standardise:
+            space = replace(space, powers=unskewing_powers(scaled.place(sample)))
+            unskewed = space._shaped(sample)
+            reach = np.outer([-_CLIP, _CLIP], unskewed.std(axis=0, dtype=np.float64))
+            space = replace(space, bounds=unskewed.mean(axis=0, dtype=np.float64) + reach)
+            weights = tail_weights(space._shaped(sample))
+            if is_sparse(sample):
+                space = replace(space, lengths=weights**2)
+        points = space._shaped(sample).astype(np.float64)
+        middle = points.mean(axis=0)
+        points -= middle
+        points *= weights
+        unit = np.sqrt(np.vdot(points, points) / points.size) or 1.0
+        basis = weights[:, None] * principal_axes(points, MAX_COMPONENTS) / unit
+        return replace(space, middle=middle @ basis, basis=basis)
 
     def place(self, rows: Rows) -> Rows:
-        return (rows - self.centre.astype(rows.dtype)) @ self.basis.astype(rows.dtype)
+        placed: Rows = self._shaped(rows) @ self.basis.astype(rows.dtype)
+        placed -= self.middle.astype(rows.dtype)
+        return placed
+
+    def _shaped(self, rows: Rows) -> Rows:
+        shaped = Scaled(self.centre, self.factor).place(rows)
+        if (skewed := np.flatnonzero(self.powers != 1)).size:
+            shaped[:, skewed] = yeo_johnson(shaped[:, skewed], self.powers[skewed])
+        np.clip(shaped, *self.bounds.astype(rows.dtype), out=shaped)
+        if self.lengths.size:
+            shaped /= np.sqrt(shaped**2 @ self.lengths.astype(rows.dtype) + 1e-12)[:, None]
+        return shaped
 
 
 SPACES: dict[MethodName, type[Space]] = {"joint": Components, "classic": Scaled}

@@ -11,6 +11,7 @@ from clearradius_site.methods import clear_radius, kernels
 from clearradius_site.methods.classic.equations import prototypes_from
 from clearradius_site.methods.classic.settling import Settling
 from clearradius_site.methods.interface import Matrix
+from clearradius_site.methods.seeding import spread_out
 from clearradius_site.results.result import StopReason
 from clearradius_site.summary.passes import evenly
 
@@ -91,32 +92,10 @@ def _best_start(points: Matrix, clusters: int, plan: Plan, random: np.random.Gen
     blocks = _tiled(sample)
     starts = []
     for _ in range(plan.starts or _STARTS):
-        prototypes = _spread_out(sample, clusters, random)
+        prototypes = spread_out(sample, clusters, random)
         for _ in range(_START_ROUNDS):
             prototypes, _ = _round(blocks, prototypes, np.zeros(0), plan, frozen=False)
         squared = clear_radius.squared_distances(sample, prototypes)
         objective = (clear_radius.inverse_shares(squared) ** 2 * squared).sum()
         starts.append((float(objective), prototypes))
     return min(starts, key=lambda start: start[0])[1]
-
-
-def _spread_out(points: Matrix, clusters: int, random: np.random.Generator) -> Matrix:
-    """Greedy k-means++, then each seed moves to the mean of the points nearest to it.
-
-    A prototype left on a point would hold that point alone, and in many columns never leave it.
-    """
-    chosen = [int(random.integers(len(points)))]
-    nearest = clear_radius.squared_distances(points, points[chosen])[:, 0]
-    labels = np.zeros(len(points), int)
-    for cluster in range(1, clusters):
-        totals = np.cumsum(nearest, dtype=float)
-        tries = np.searchsorted(totals, random.random(3 + int(np.log(clusters))) * totals[-1])
-        options = np.minimum(nearest, clear_radius.squared_distances(points, points[tries]).T)
-        best = options.sum(axis=1).argmin()
-        labels[options[best] < nearest] = cluster
-        chosen.append(int(tries[best]))
-        nearest = options[best]
-    members = (labels == np.arange(clusters)[:, None]).astype(float)
-    members[np.arange(clusters), chosen] = 1
-    means: Matrix = members @ points / members.sum(axis=1, keepdims=True)
-    return means

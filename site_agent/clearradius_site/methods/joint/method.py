@@ -1,57 +1,119 @@
-"""The joint method's search."""
+"""The joint method's search: openings, a short race between starts, then the winner's rounds."""
+
+from collections.abc import Mapping
 
 import numpy as np
 
 from clearradius_shared.codec import Note
+from clearradius_shared.errors import JobError, Reason
 from clearradius_shared.plan import Plan
-from clearradius_site.methods.classic.alone import _spread_out
-from clearradius_site.methods.clear_radius import squared_distances
 from clearradius_site.methods.interface import Fit, Matrix, Say, Seat, Talk
-from clearradius_site.methods.joint.model import JointModel, as_note, combined, from_note
+from clearradius_site.methods.joint import starts
+from clearradius_site.methods.joint.evidence import one_of, side_by_side
+from clearradius_site.methods.joint.model import Records
+from clearradius_site.methods.joint.run import Run
+from clearradius_site.results.result import StopReason
 
-
-def _kmeans(points: Matrix, clusters: int, random: np.random.Generator) -> Matrix:
-    best = []
-    for _ in range(4):
-        means = _spread_out(points, clusters, random)
-        for _ in range(12):
-            squared = squared_distances(points, means)
-            u = np.eye(clusters)[squared.argmin(axis=1)]
-            means = u.T @ points / np.maximum(u.sum(axis=0), 1)[:, None]
-        best.append((squared.min(axis=1).sum(), u))
-    return min(best, key=lambda each: each[0])[1]
+_SAMPLE = 10_000
+_LEAST_COMPONENTS = 10
+_RACE_ROUNDS = 4
+# Rounding keeps a few records flickering for ever, so it sets a floor under `tol`.
+_ROUNDED_TOL = 0.003
+_PATIENCE = 3
 
 
 class Joint:
     closing_rounds = 1
 
     def sample_size(self, plan: Plan, records: int) -> int:
-        return 20_000
+        return max(_SAMPLE, 200 * plan.clusters[-1])
 
     def search(self, seat: Seat, clusters: int) -> Talk[Fit]:
-        plan, present, random = seat.plan, seat.present, seat.random(clusters)
-        points, scatter = seat.points().astype(np.float64), seat.view.scatter
+        plan = seat.plan
+        width = max(_LEAST_COMPONENTS, 2 * plan.clusters[-1])
+        records = Records.of(seat.points(seat.present), seat.view.scatter[:width, :width])
+        proposed, alone = yield from _open(seat, records, clusters)
+        runs = [Run(seat, records, labels, clusters) for labels in proposed.matrix.T]
 
-        def speak(u: Matrix) -> tuple[JointModel, Note]:
-            model = JointModel.fitted(points[present], u[present], scatter)
-            return model, as_note(-model.squared(points) / 2 * present[:, None], seat.exact)
+        race = min(_RACE_ROUNDS, plan.max_rounds)
+        for _ in range(race):
+            yield from _round(seat, runs, Note())
+        best = int(np.argmax([run.objective[-1] for run in runs])) if seat.is_target else 0
+        run = runs[int((yield Say(call=Note(numbers=(best,)))).call.numbers[0])]
 
-        model, opening = speak(_kmeans(points, clusters, random))
-        listened = [plan.target, *plan.weights(plan.target)]
-        heard = yield Say(report=opening if seat.name in listened else Note())
-        alone = {s: model.shares(heard.reports[s]) for s in listened if seat.is_target}
-        call = Note()
+        stopped: StopReason = "max_rounds"
+        for _ in range(race, plan.max_rounds):
+            last = Note(numbers=(seat.is_target and _has_settled(seat, run),))
+            if (yield from _round(seat, [run], last)).numbers[0]:
+                stopped = "converged"
+                break
+
+        score = None
+        if len(plan.clusters) > 1:
+            heard = yield Say(report=_report(seat, records.structure(run.own_memberships)))
+            score = _total(seat, heard.reports, 0) if seat.is_target else None
+        return Fit(
+            run.model, run.heard, alone, len(run.movement), stopped, tuple(run.movement), score
+        )
+
+
+def _open(seat: Seat, records: Records, clusters: int) -> Talk[tuple[Note, dict[str, Matrix]]]:
+    """The starts and, at the target, what each site makes of the records alone."""
+    plan = seat.plan
+    heeded = plan.weights(plan.target)
+    opening = starts.opening(records.points, plan.clusters[-1]) if seat.name in heeded else Note()
+    reports = (yield Say(report=opening)).reports
+    call, alone = Note(), {}
+    if seat.is_target:
+        own = np.zeros((len(seat.groups), records.points.shape[1]), np.float32)
+        own[seat.present] = starts.half_whitened(records.points)
+        rows = {seat.name: own} | {peer: reports[peer].matrix for peer in heeded}
+        if clusters == plan.clusters[0] and _are_fewer(np.hstack(list(rows.values())), clusters):
+            raise JobError(Reason.TOO_FEW_RECORDS)
+        pictures = {site: starts.picture(each, clusters) for site, each in rows.items()}
+        random, count = seat.random(clusters), plan.starts or starts.STARTS
+        call = starts.propose(list(pictures.values()), clusters, count, random)
+        if heeded:
+            alone = {site: starts.alone(each, clusters, random) for site, each in pictures.items()}
+    return (yield Say(call=call)).call, alone
+
+
+def _are_fewer(rows: Matrix, wanted: int) -> bool:
+    """Whether there are fewer distinct rows than wanted. The first few usually settle it."""
+    counts = (4 * wanted, len(rows))
+    return all(len(np.unique(rows[:count].round(4), axis=0)) < wanted for count in counts)
+
+
+def _round(seat: Seat, runs: list[Run], call: Note) -> Talk[Note]:
+    """Advance every run. Returns the target's call."""
+    notes, scores = zip(*(run.speak() for run in runs), strict=True)
+    heard = yield Say(side_by_side(list(notes)), _report(seat, *scores), call)
+    for index, run in enumerate(runs):
         if seat.is_target:
-            start = _kmeans(np.hstack(list(alone.values())), clusters, random)
-            call = Note(start.argmax(axis=1)[:, None], levels=clusters)
-        u = np.eye(clusters)[(yield Say(call=call)).call.matrix[:, 0]]
-        movement: list[float] = []
-        for rounds in range(1, plan.max_rounds + 1):
-            model, note = speak(u)
-            settled = bool(plan.tol and movement and (movement[-1] <= plan.tol or rounds > 12))
-            heard = yield Say(partition=note, call=Note(numbers=(settled,)))
-            before, u = u, combined(from_note(note), seat.weighted(heard.partitions))
-            movement.append(float(np.abs(u - before).mean()))
-            if heard.call.numbers[0]:
-                return Fit(model, heard.partitions, alone, rounds, "converged", tuple(movement))
-        return Fit(model, heard.partitions, alone, rounds, "max_rounds", tuple(movement))
+            run.judge(_total(seat, heard.reports, index))
+        clusters = run.u.shape[1]
+        run.listen({peer: one_of(note, index, clusters) for peer, note in heard.partitions.items()})
+    return heard.call
+
+
+def _report(seat: Seat, *scores: float) -> Note:
+    heeded = seat.is_target or seat.name in seat.plan.weights(seat.plan.target)
+    return Note(numbers=scores if heeded else ())
+
+
+def _total(seat: Seat, reports: Mapping[str, Note], index: int) -> float:
+    """The sites' scores per record, weighted by α and by the share of the records each holds."""
+    return float(seat.present.mean()) * reports[seat.name].numbers[index] + sum(
+        alpha * float(seat.held[peer].mean()) * reports[peer].numbers[index]
+        for peer, alpha in seat.plan.weights(seat.name).items()
+    )
+
+
+def _has_settled(seat: Seat, run: Run) -> bool:
+    """Whether the memberships have stopped moving, or the objective has stopped rising."""
+    if not seat.plan.tol:
+        return False
+    tol = seat.plan.tol if seat.exact else max(seat.plan.tol, _ROUNDED_TOL)
+    # The first round's objective may cover only the records that the start labelled.
+    gain = run.objective[-1] - run.objective[1:][-1 - _PATIENCE :][0]
+    return run.movement[-1] <= tol or (len(run.objective) > _PATIENCE + 1 and gain <= tol)

@@ -1,6 +1,6 @@
-"""One site's prototypes and covariance, and the evidence that they give."""
+"""One site's clusters: prototypes, one covariance, and a spread and a weight for each."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -9,69 +9,133 @@ from numpy.typing import NDArray
 from clearradius_shared.codec import Note
 from clearradius_site.methods import clear_radius
 from clearradius_site.methods.interface import Matrix, Peers, Seat
+from clearradius_site.methods.joint.evidence import as_note, combined, from_note
 
-_LEVELS, _STEP = 4, 2.0
-
-
-def as_note(evidence: Matrix, exact: bool) -> Note:
-    shortfall = evidence.max(axis=1, keepdims=True) - evidence
-    if exact:
-        return Note(shortfall)
-    return Note(np.minimum(np.rint(shortfall / _STEP), _LEVELS - 1).astype(np.uint8), _LEVELS)
-
-
-def from_note(note: Note) -> Matrix:
-    return note.matrix * (np.float32(-_STEP) if note.levels else -1.0)
-
-
-def combined(own: Matrix, peers: Peers) -> Matrix:
-    total = np.array(own, order="F")
-    for alpha, note in peers:
-        total += alpha * from_note(note)
-    total = np.exp(total - total.max(axis=1, keepdims=True))
-    total /= total.sum(axis=1, keepdims=True)
-    return total
+# Without a least variance, a cluster would collapse onto one value of a discrete column.
+_LEAST_VARIANCE = 0.01
+# A cluster's spread is estimated as if it also had this many records of the usual spread.
+_USUAL_RECORDS = 10
+# The covariance moves towards a sphere by this many times columns / records.
+_SHRINKAGE = 2
+_POLISHES = 5
+_SHARPENING, _DOUBT = 3, 0.5
 
 
 @dataclass(frozen=True)
 class JointModel:
     prototypes: Matrix
     whitening: Matrix
-
-    @classmethod
-    def fitted(cls, points: Matrix, u: Matrix, scatter: Matrix) -> Self:
-        sizes = u.sum(axis=0) + 1e-9
-        means = u.T @ points / sizes[:, None]
-        count, width = max(1, len(points)), points.shape[1]
-        covariance = (points.T @ points - (means.T * sizes) @ means) / count + scatter
-        shrink = min(0.9, 2 * width / count)
-        sphere = (np.trace(covariance) / width + 1e-6) * np.eye(width)
-        whitening = np.linalg.inv(np.linalg.cholesky((1 - shrink) * covariance + shrink * sphere)).T
-        return cls(means @ whitening, whitening)
+    """From the space's leading coordinates to those in which the shared covariance is 1."""
+    spreads: Matrix
+    """Each cluster's covariance as a multiple of the shared one."""
+    weights: Matrix
+    """Each cluster's share of the records."""
+    blur: Matrix
+    """The squared distance that the least variance adds to a record's, and to a group's."""
 
     def coordinates(self, points: Matrix) -> Matrix:
-        return points @ self.whitening.astype(points.dtype)
+        """With one contiguous column per coordinate, as the distance kernel wants them."""
+        return (self.whitening.T.astype(points.dtype) @ points[:, : len(self.whitening)].T).T
 
     def squared(self, points: Matrix) -> Matrix:
         return clear_radius.squared_distances(self.coordinates(points), self.prototypes)
 
+    def evidence(self, squared: Matrix, *, grouped: bool = True) -> Matrix:
+        """The log-density of each cluster. For a group, its mean over the group's records."""
+        width = len(self.whitening)
+        volumes = np.log(np.diag(self.whitening)).sum() - width * np.log(self.spreads) / 2
+        offsets = volumes - self.blur[int(grouped)] / (2 * self.spreads)
+        evidence: Matrix = squared * (-0.5 / self.spreads).astype(squared.dtype)
+        evidence += offsets.astype(squared.dtype)
+        return evidence
+
+    def weighted(self, evidence: Matrix) -> Matrix:
+        return evidence + np.log(self.weights).astype(evidence.dtype)
+
     def partition(self, seat: Seat, peers: Peers) -> Note:
-        by_group = as_note(-self.squared(seat.view.means) / 2, seat.exact)
+        by_group = as_note(self.evidence(self.squared(seat.view.means)), seat.exact)
         rows = np.ascontiguousarray(by_group.matrix).take(seat.groups, axis=0)
         rows[~seat.present] = 0
-        return Note(rows, by_group.levels)
+        return replace(by_group, rows=rows)
 
     def shares(self, partition: Note) -> Matrix:
-        return combined(from_note(partition), [])
+        return combined(from_note(partition))
 
     def memberships(
         self, points: Matrix, present: NDArray[np.bool_], peers: Peers
     ) -> tuple[Matrix, Matrix]:
         squared = self.squared(points)
-        return combined(-squared / 2 * present[:, None], peers), np.sqrt(squared)
+        evidence = self.evidence(squared, grouped=False)
+        evidence[~present] = 0
+        return combined(self.weighted(evidence), peers), np.sqrt(squared, out=squared)
 
     def refined(
         self, memberships: Matrix, distances: Matrix, radii: Matrix, peers: Peers
     ) -> Matrix:
-        own = clear_radius.beyond_radii(memberships, distances, radii)
-        return combined(np.log(own + 1e-30), peers)
+        """Memberships already hold the peers' evidence, so the radius only settles close calls."""
+        by_radius = clear_radius.beyond_radii(memberships, distances, radii)
+        return combined(_SHARPENING * np.log(memberships + 1e-30) + np.log(by_radius + _DOUBT))
+
+    def polished(self, points: Matrix, peers: Peers) -> "JointModel":
+        """Refitted to a site's exact records, with the peers' last evidence fixed."""
+        width = len(self.whitening)
+        model, records = self, Records.of(points, np.zeros((width, width)))
+        for _ in range(_POLISHES):
+            u = model.memberships(points, np.ones(len(points), bool), peers)[0]
+            model = records.fit(u)[0]
+        return model
+
+
+@dataclass(frozen=True)
+class Records:
+    """The points that a site fits its clusters to."""
+
+    points: Matrix
+    scatter: Matrix
+    """The covariance of the real records about these points."""
+    moments: Matrix
+
+    @classmethod
+    def of(cls, points: Matrix, scatter: Matrix) -> Self:
+        points = np.asfortranarray(points[:, : len(scatter)])
+        precise = points.astype(np.float64)
+        return cls(points, scatter, precise.T @ precise / max(1, len(points)) + scatter)
+
+    def fit(self, u: Matrix, *, shrink: bool = True) -> tuple[JointModel, Matrix]:
+        """The likeliest model for memberships `u`, and the points' squared distances in it."""
+        count, width = max(1, len(self.points)), self.points.shape[1]
+        sizes = u.sum(axis=0, dtype=np.float64) + 1e-9
+        means = (u.T @ self.points) / sizes[:, None]
+        covariance = self.moments - (means.T * sizes) @ means / count
+        least = _LEAST_VARIANCE * np.eye(width)
+        if shrink:
+            share = min(1.0, _SHRINKAGE * width / count)
+            covariance += share * (np.trace(covariance) / width * np.eye(width) - covariance)
+        whitening = np.linalg.inv(np.linalg.cholesky(covariance + least)).T
+        blur = np.array([np.vdot(whitening, each @ whitening) for each in (least, self.scatter)])
+        weights = (sizes + 1) / (sizes + 1).sum()
+        model = JointModel(
+            means @ whitening, whitening, np.ones(len(sizes)), weights, blur.cumsum()
+        )
+        squared = model.squared(self.points)
+        totals = (u * squared).sum(axis=0) + sizes * blur.sum()
+        usual = totals.sum() / sizes.sum()
+        model.spreads[:] = (totals / usual + _USUAL_RECORDS) / (sizes + _USUAL_RECORDS)
+        return model, squared
+
+    def structure(self, u: Matrix) -> float:
+        """How much better than one Gaussian the clusters fit this site's records, by BIC.
+
+        Only the site's own columns count, so one blob whose columns are correlated across sites
+        gains nothing. The gain is per record, and 0 at a site that sees no structure.
+        """
+        count, width = self.points.shape
+        if count <= width + u.shape[1]:
+            return 0.0
+        gain = self._likelihood(u) - self._likelihood(np.ones((count, 1), u.dtype))
+        parameters = (u.shape[1] - 1) * (width + 2)
+        return max(0.0, gain - parameters * float(np.log(count)) / (2 * count))
+
+    def _likelihood(self, u: Matrix) -> float:
+        model, squared = self.fit(u, shrink=False)
+        return float(np.logaddexp.reduce(model.weighted(model.evidence(squared)), axis=1).mean())

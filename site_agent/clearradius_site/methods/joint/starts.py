@@ -1,0 +1,107 @@
+"""Each site's opening partition, and the starts that the target makes of them."""
+
+from collections.abc import Iterator, Sequence
+from itertools import cycle, islice
+
+import numpy as np
+from numpy.typing import NDArray
+
+from clearradius_shared.codec import Note
+from clearradius_site.methods.clear_radius import squared_distances
+from clearradius_site.methods.interface import Matrix
+from clearradius_site.methods.joint.evidence import combined, levels_of
+from clearradius_site.methods.joint.spectral import embedding
+from clearradius_site.methods.seeding import kmeans
+from clearradius_site.summary.passes import evenly
+from clearradius_site.summary.shaping import principal_axes
+
+STARTS = 4
+_RECORDS = 2000
+_TRIES = 8
+# An opening's cell says how much further a prototype is than the nearest, against the mean.
+_OPENING_CUTS = np.array([0.2, 0.6, 1.2])
+_EXTRA_PROTOTYPES = 4
+_WIDEST_PICTURE = 32
+_FAINT = 0.01  # of the leading axis's variance
+
+
+def opening(points: Matrix, clusters: int) -> Note:
+    """A partition finer than the job's, since a site cannot tell alone which splits matter.
+
+    It does not depend on the seed, so repeating a job shows no new one.
+    """
+    count = clusters + max(_EXTRA_PROTOTYPES, clusters // 2)
+    levels = np.zeros((len(points), count), np.uint8)
+    if len(points):
+        further = _to_centres(half_whitened(points), count, np.random.default_rng(0), _TRIES)
+        further -= further.min(axis=1, keepdims=True)
+        levels = levels_of(further, _OPENING_CUTS * further.mean() * count / (count - 1))
+    return Note(levels, len(_OPENING_CUTS) + 1)
+
+
+def half_whitened(components: Matrix) -> Matrix:
+    """Halfway to equal variances, because the largest component is often not the telling one."""
+    if not len(components):
+        return components
+    scaled: Matrix = components / (components.var(axis=0) + 1e-12) ** 0.25
+    return scaled
+
+
+def picture(rows: Matrix, clusters: int) -> Matrix:
+    """A site's records as principal components of total variance 1. A zero row stays zero."""
+    known = rows.any(axis=1, keepdims=True)
+    centred = (rows - rows.sum(axis=0) / max(1, known.sum())).astype(np.float32) * known
+    axes = principal_axes(centred, min(_WIDEST_PICTURE, max(10, 2 * clusters)), _FAINT)
+    components = centred @ axes
+    scaled: Matrix = components / np.sqrt(components.var(axis=0).sum() + 1e-12)
+    return scaled
+
+
+def alone(picture: Matrix, clusters: int, random: np.random.Generator) -> Matrix:
+    """The memberships that one site's picture gives on its own."""
+    squared = _to_centres(picture, clusters, random, tries=2)
+    variance = squared.min(axis=1).mean() / picture.shape[1] + 1e-9
+    return combined(squared / (-2 * variance))
+
+
+def propose(
+    pictures: Sequence[Matrix], clusters: int, count: int, random: np.random.Generator
+) -> Note:
+    """A column per start: clusters from 1 for the records that it was made from, else 0."""
+    used = _some(len(pictures[0]), clusters)
+    labels = np.zeros((len(pictures[0]), count), np.uint16)
+    views = _views([each[used] for each in pictures], clusters, random)
+    for start, view in enumerate(islice(cycle(views), count)):
+        tries = _TRIES if start < STARTS else 1  # later starts are there to differ
+        labels[used, start] = 1 + _to_centres(view, clusters, random, tries).argmin(axis=1)
+    return Note(labels, clusters + 1, matrices=count)
+
+
+def _views(
+    pictures: Sequence[Matrix], clusters: int, random: np.random.Generator
+) -> Iterator[Matrix]:
+    """The records in several geometries, each of which suits another kind of cluster."""
+    plain = np.hstack(pictures)
+    yield plain
+    yield embedding(plain, clusters, random)
+    # With every site whitened, only what several sites see stands out (canonical correlation).
+    whitened = _whitened(plain)
+    shared = whitened @ principal_axes(whitened, clusters + 1, _FAINT)
+    yield shared
+    yield _whitened(shared[:, : clusters - 1])
+
+
+def _whitened(components: Matrix) -> Matrix:
+    scaled: Matrix = components / (components.std(axis=0) + 1e-6)
+    return scaled
+
+
+def _to_centres(points: Matrix, clusters: int, random: np.random.Generator, tries: int) -> Matrix:
+    """Squared distances to the centres that k-means finds."""
+    tries = tries if clusters < 25 else min(tries, 3)
+    centres = kmeans(points[_some(len(points), clusters)], clusters, random, tries)
+    return squared_distances(points, centres)
+
+
+def _some(records: int, clusters: int) -> NDArray[np.integer]:
+    return evenly(np.arange(records), max(_RECORDS, 20 * clusters))

@@ -1,0 +1,74 @@
+"""Measures of a table's columns that decide how the joint method's space treats them."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Rows = NDArray[np.floating[Any]]
+
+# From nearly the logarithm of the upper tail to nearly that of the lower one.
+_POWERS = (0.01, 0.25, 0.5, 0.75, 1.25, 1.5, 1.75, 1.99)
+_JUDGED_RECORDS = 2000
+_LEAST_GAIN = 0.01  # log-likelihood per record
+_SPARSE_COLUMNS = 100
+_SPARSE_SHARE = 0.7
+
+
+def yeo_johnson(values: Rows, powers: NDArray[np.float64] | float) -> Rows:
+    signs = np.sign(values)
+    exponents = 1 + signs * np.asarray(powers - 1, values.dtype)
+    bent: Rows = signs * np.expm1(exponents * np.log1p(np.abs(values))) / exponents
+    return bent
+
+
+def unskewing_powers(standardised: Rows) -> NDArray[np.float64]:
+    """Per column, the Yeo-Johnson power that makes it most nearly normal; 1 if none helps."""
+    values = standardised[:: 1 + len(standardised) // _JUDGED_RECORDS].astype(np.float32)
+    powers = np.ones(values.shape[1])
+    graded = ((values > values.min(axis=0)) & (values < values.max(axis=0))).any(axis=0)
+    values = values[:, graded]  # no power changes a column of two values
+    stretch = (np.sign(values) * np.log1p(np.abs(values))).mean(axis=0)
+    plain = values.var(axis=0)
+    gains = np.array(
+        [
+            (power - 1) * stretch - np.log(yeo_johnson(values, power).var(axis=0) / plain) / 2
+            for power in _POWERS
+        ]
+    )
+    helps = gains.max(axis=0) > _LEAST_GAIN
+    powers[graded] = np.where(helps, np.take(_POWERS, gains.argmax(axis=0)), 1)
+    return powers
+
+
+def tail_weights(values: Rows) -> NDArray[np.float64]:
+    """Weights that give each column a variance of 1 / kurtosis.
+
+    A column with two humps then counts for more than a bell, and one that is nearly constant but
+    for a few records counts for little.
+    """
+    squares = (values - values.mean(axis=0)) ** 2
+    second = squares.mean(axis=0, dtype=np.float64)
+    fourth = (squares**2).mean(axis=0, dtype=np.float64)
+    variances: NDArray[np.float64] = second / np.where(fourth > 0, fourth, np.inf)
+    return np.sqrt(variances)
+
+
+def is_sparse(rows: Rows) -> bool:
+    """Whether the table is like counts of words, where a row's length says little about it."""
+    wide = rows.shape[1] >= _SPARSE_COLUMNS
+    return wide and bool((rows == rows.min(axis=0)).mean() > _SPARSE_SHARE)
+
+
+def principal_axes(centred: Rows, most: int, least_share: float = 1e-10) -> Rows:
+    """The leading axes as columns, without those of under `least_share` of the first's variance."""
+    wide = centred.shape[1] > len(centred)
+    variances, axes = np.linalg.eigh(centred @ centred.T if wide else centred.T @ centred)
+    count = max(1, min(most, int((variances > least_share * variances[-1]).sum())))
+    axes = axes[:, ::-1][:, :count]
+    if wide:
+        axes = np.linalg.qr(centred.T @ axes)[0]
+    # An axis's sign is arbitrary and follows the columns' order, unless the records set it.
+    scores = centred @ axes
+    oriented: Rows = np.where((scores * np.abs(scores)).sum(axis=0) < 0, -axes, axes)
+    return oriented
