@@ -1,8 +1,8 @@
 """The last pass over a job's records: memberships, refinement, tiers and cluster numbers."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -31,12 +31,17 @@ class Bearings:
 class Source:
     """Where the records' points come from: exact rows to be placed in a space, or group means."""
 
-    load: Callable[[Selection], Matrix]
+    blocks: Callable[[Sequence[Selection]], Callable[[int], Matrix]]
+    """Given the blocks of a pass, a reader of each by its number."""
     width: int
     space: Space | None = None
 
+    @classmethod
+    def of_means(cls, seat: Seat) -> Self:
+        return cls(lambda blocks: lambda i: seat.points(blocks[i]), seat.view.means.shape[1])
+
     def points(self, records: Selection) -> Matrix:
-        return _placed(self.load(records), self.space)
+        return _placed(self.blocks([records])(0), self.space)
 
 
 @dataclass(frozen=True)
@@ -44,6 +49,7 @@ class Final:
     """In the seat's record order and the model's own cluster order."""
 
     memberships: Matrix
+    """Clusters × records, so that one cluster at a time can be put in another order."""
     labels: NDArray[np.int16]
     tiers: NDArray[np.int8]
     fuzzy: NDArray[np.intp]
@@ -59,28 +65,32 @@ def finish(
     records, clusters = len(present), len(model.prototypes)
     width = max(source.width, clusters)
 
-    def load(chosen: Selection) -> tuple[Any, ...]:
-        rows = source.load(chosen)
-        return model, plan, rows, source.space, present[chosen], rows_of(peers, chosen)
+    def over(blocks: Sequence[Selection], work: Callable[..., Any], *more: Any) -> Iterator[Any]:
+        read = source.blocks(blocks)
 
-    reach = fixed.reach if fixed else _reach(*load(evenly(np.arange(records), 5000)))
-    memberships = np.empty((records, clusters), seat.view.means.dtype)
+        def load(number: int) -> tuple[Any, ...]:
+            chosen = blocks[number]
+            heard = rows_of(peers, chosen)
+            return model, plan, read(number), source.space, present[chosen], heard, *more
+
+        return map_blocks(work, range(len(blocks)), load)
+
+    reach = fixed.reach if fixed else next(over([evenly(np.arange(records), 5000)], _reach))
+    memberships = np.empty((clusters, records), seat.view.means.dtype)
     labels, tiers = np.empty(records, np.int16), np.empty(records, np.int8)
     far, sums = np.empty(records, bool), np.zeros((clusters, 2))
     blocks = spans(records, width)
-    graded = map_blocks(_grade, blocks, lambda span: (*load(span), reach))
-    for span, (*block, block_sums) in zip(blocks, graded, strict=True):
-        memberships[span], labels[span], tiers[span], far[span] = block
+    for span, (*block, block_sums) in zip(blocks, over(blocks, _grade, reach), strict=True):
+        memberships[:, span], labels[span], tiers[span], far[span] = block
         sums += block_sums
     radii = fixed.radii if fixed else clear_radius.radii_from(sums)
 
     fuzzy = np.flatnonzero(tiers == FUZZY)
-    before = memberships[fuzzy]
+    before = memberships[:, fuzzy].T
     if plan.refine and seat.is_target:
         parts = [fuzzy[span] for span in spans(len(fuzzy), width)]
-        refined = map_blocks(_refine, parts, lambda part: (*load(part), radii))
-        for part, after in zip(parts, refined, strict=True):
-            memberships[part], labels[part], tiers[part] = after
+        for part, after in zip(parts, over(parts, _refine, radii), strict=True):
+            memberships[:, part], labels[part], tiers[part] = after
 
     order = np.argsort(-np.bincount(labels, minlength=clusters), kind="stable")
     bearings = fixed or Bearings(order, radii, reach)
@@ -92,8 +102,8 @@ def _placed(rows: Matrix, space: Space | None) -> Matrix:
 
 
 def _labelled(u: Matrix, plan: Plan) -> tuple[Matrix, NDArray[np.intp], NDArray[np.int8]]:
-    by_record = np.ascontiguousarray(u)
-    return by_record, by_record.argmax(axis=1), clear_radius.tiers_of(u, plan)
+    by_cluster = clear_radius.columns(u)
+    return by_cluster, by_cluster.argmax(axis=0), clear_radius.tiers_of(by_cluster.T, plan)
 
 
 def _grade(
@@ -106,10 +116,11 @@ def _grade(
     reach: Matrix,
 ) -> tuple[Matrix, NDArray[np.intp], NDArray[np.int8], NDArray[np.bool_], Matrix]:
     u, distances = model.memberships(_placed(rows, space), present, peers)
-    by_record, labels, tiers = _labelled(u, plan)
+    by_cluster, labels, tiers = _labelled(u, plan)
     measured = np.where(present, tiers, np.int8(SUB_CLEAR))  # an absent record has no distance
     far = (clear_radius.columns(distances) > reach[:, None]).all(axis=0) & present
-    return by_record, labels, tiers, far, clear_radius.clear_sums(u, distances, measured)
+    sums = clear_radius.clear_sums(by_cluster.T, distances, measured)
+    return by_cluster, labels, tiers, far, sums
 
 
 def _refine(

@@ -123,7 +123,7 @@ def _share_labels(seat: Seat, verdict: Verdict) -> Talk[Verdict]:
     """Labels that leave must come from the summary, so this result never reads exact rows."""
     fit, call, final = verdict.fit, Note(), None
     if seat.is_target:
-        source = Source(seat.points, seat.view.means.shape[1])
+        source = Source.of_means(seat)
         final = finish(seat, fit.model, seat.weighted(fit.partitions), source, verdict.bearings)
         order = final.bearings.order
         numbers = np.argsort(order)[final.labels][:, None]

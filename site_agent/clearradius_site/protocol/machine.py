@@ -38,7 +38,7 @@ class Outcome:
     """What the protocol leaves a site with. `results.conclude` turns it into a result."""
 
     seat: Seat
-    records: NDArray[np.intp]
+    records: NDArray[np.int32]
     """The summary's records that the job covered."""
     verdict: program.Verdict
     released: tuple[Release, ...]
@@ -87,6 +87,11 @@ class SiteMachine:
             if not (model and model.fits(plan, summary)):
                 raise JobError(Reason.NO_MODEL)
             guards.check_model(plan, model.plan)
+        yield from self._take_part(job_key, model)
+        yield release.done(self._step)
+
+    def _take_part(self, job_key: bytes, model: StoredModel | None) -> Script[None]:
+        plan, summary = self._plan, self._summary
         if plan.partners:
             yield from self._agree(job_key)
             records, wire, pseudonyms = yield from self._link()
@@ -94,7 +99,7 @@ class SiteMachine:
             del pseudonyms
             wires, own = (wire.only(marked), wire), marked[wire.positions]
         else:
-            records, held, wires = np.arange(len(summary.groups)), {}, None
+            records, held, wires = np.arange(len(summary.groups), dtype=np.int32), {}, None
             marked = own = program.draw_sample(plan, len(records))
         self.linked = {self._name: len(records)} | {
             partner: int(np.count_nonzero(mask)) for partner, mask in held.items()
@@ -104,7 +109,6 @@ class SiteMachine:
             sampled = None if marked.all() else np.flatnonzero(own)
             verdict = yield from self._converse(program.run(seat, sampled, model), wires)
             self.outcome = Outcome(seat, records, verdict, tuple(self._released), self._bytes_sent)
-        yield release.done(self._step)
 
     def _agree(self, job_key: bytes) -> Script[None]:
         """Every site signs the plan; then the target hands out the job key."""
@@ -112,10 +116,10 @@ class SiteMachine:
         opened = yield from self._exchange(self._outbox.job_key(job_key))
         self._seal.use_job_key(bytes(opened.get((self._plan.target, Channel.KEY), job_key)))
 
-    def _link(self) -> Script[tuple[NDArray[np.intp], Wire, NDArray[np.uint64]]]:
+    def _link(self) -> Script[tuple[NDArray[np.int32], Wire, NDArray[np.uint64]]]:
         """The job's records that this site holds, their wire, and their pseudonyms in its order."""
         is_target = self._name == self._plan.target
-        offered = np.flatnonzero(is_target | (self._summary.groups != ABSENT))
+        offered = np.flatnonzero(is_target | (self._summary.groups != ABSENT)).astype(np.int32)
         pseudonyms = self._seal.pseudonyms(self._summary.digests)[offered]
         head, bodies = yield from self._post(self._outbox.pseudonyms(pseudonyms))
         order = uniform_argsort(pseudonyms)

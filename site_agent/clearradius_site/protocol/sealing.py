@@ -20,6 +20,7 @@ from numpy.typing import NDArray
 from clearradius_shared.errors import JobError, Reason
 from clearradius_shared.messages import Address, Bytes, Channel, Label, Part
 from clearradius_shared.plan import Plan
+from clearradius_site.blocks import spans
 from clearradius_site.protocol.identity import Identity
 
 _HPKE = hpke.Suite(hpke.KEM.X25519, hpke.KDF.HKDF_SHA256, hpke.AEAD.AES_256_GCM)
@@ -41,8 +42,10 @@ class Seal:
 
         ECB is the right mode here, since equal IDs must give equal pseudonyms.
         """
-        blocks = self._pseudonyms.encryptor().update(digests.data.cast("B"))
-        return np.frombuffer(blocks, "<u8")[::2].copy()
+        cipher, pseudonyms = self._pseudonyms.encryptor(), np.empty(len(digests), "<u8")
+        for span in spans(len(digests), 2):
+            pseudonyms[span] = np.frombuffer(cipher.update(digests[span].tobytes()), "<u8")[::2]
+        return pseudonyms
 
     def close(self, address: Address, step: int, content: bytes) -> Part:
         context = self._context(address, step)

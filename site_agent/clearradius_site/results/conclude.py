@@ -30,7 +30,11 @@ def conclude(outcome: Outcome, summary: Summary, table: Table) -> tuple[Result, 
     seat, verdict = outcome.seat, outcome.verdict
     fit, plan = verdict.fit, seat.plan
     rows = summary.rows[outcome.records]
-    source = Source(lambda some: table.rows(rows[some]), table.values.shape[1], seat.view.space)
+    source = Source(
+        lambda blocks: table.blocks([rows[block] for block in blocks]),
+        table.values.shape[1],
+        seat.view.space,
+    )
     peers = seat.weighted(fit.partitions)
     model = fit.model
     if isinstance(model, JointModel) and not (verdict.shared or verdict.bearings or seat.exact):
@@ -76,13 +80,16 @@ def conclude(outcome: Outcome, summary: Summary, table: Table) -> tuple[Result, 
     # From ID order back to the table's order.
     record_at = np.full(len(summary.rows), -1, np.int32)
     record_at[rows] = np.arange(len(rows), dtype=np.int32)
-    covered = np.flatnonzero(record_at >= 0)
+    covered = np.flatnonzero(record_at >= 0).astype(np.int32)
     back = record_at[covered]
+    del record_at
     place = np.empty_like(back)
     place[back] = np.arange(len(back), dtype=np.int32)
-    memberships = np.empty_like(final.memberships)
+    memberships = final.memberships.copy() if verdict.shared else final.memberships
+    for cluster in memberships:
+        cluster[:] = cluster[back]
     for span in spans(len(back), len(order)):
-        memberships[span] = final.memberships.take(back[span], axis=0).take(order, axis=1)
+        memberships[:, span] = memberships[order, span]
     by_place = np.argsort(place[final.fuzzy])
     drawn = evenly(np.flatnonzero(seat.present), _DRAWN_RECORDS)
     held = np.empty((len(back), len(seat.held)), bool)
@@ -91,7 +98,7 @@ def conclude(outcome: Outcome, summary: Summary, table: Table) -> tuple[Result, 
     result = Result(
         findings=findings,
         records=covered,
-        memberships=memberships,
+        memberships=memberships.T,
         labels=labels[back],
         tiers=final.tiers[back],
         fuzzy=place[final.fuzzy[by_place]].astype(np.intp),

@@ -84,7 +84,7 @@ class Result:
     """Arrays have one row per record of the job that this site holds, in its table's order."""
 
     findings: Findings
-    records: NDArray[np.intp]
+    records: NDArray[np.int32]
     """The table rows covered: all at the target, the linked ones at a partner."""
     memberships: NDArray[np.floating[Any]]
     labels: NDArray[np.int16]

@@ -1,8 +1,8 @@
 """The passes over a table's rows that a summary needs."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +15,7 @@ from clearradius_site.summary.space import Rows, Space
 from clearradius_site.summary.summary import ABSENT, Summary, View
 from clearradius_site.tables import Table
 
+Value = TypeVar("Value")
 Spaces = dict[MethodName, Space]
 Indices = NDArray[np.integer[Any]]
 Views = dict[MethodName, View]
@@ -31,9 +32,15 @@ def evenly(items: Indices, count: int) -> Indices:
 
 
 def place_all(table: Table, rows: Indices, space: Space) -> Rows:
-    blocks = spans(len(rows), table.values.shape[1]) or [slice(0)]
-    placed = map_blocks(space.place, blocks, lambda span: (table.rows(rows[span]),))
-    return np.concatenate(list(placed))
+    blocks = [rows[span] for span in spans(len(rows), table.values.shape[1]) or [slice(0)]]
+    return np.concatenate(list(_over(table, blocks, space.place)))
+
+
+def _over(
+    table: Table, blocks: Sequence[Indices], work: Callable[..., Value], *arguments: object
+) -> Iterator[Value]:
+    read = table.blocks(blocks)
+    return map_blocks(work, range(len(blocks)), lambda number: (read(number), *arguments))
 
 
 def each_alone(summary: Summary, table: Table, spaces: Spaces) -> Summary:
@@ -53,8 +60,22 @@ def new_groups(
 ) -> tuple[NDArray[np.int32], Views]:
     """Form groups among `rows`, of which there are at least `size`."""
     cells = _cells(table, rows, spaces["joint"], size)
-    done = map_blocks(_group_cell, cells, lambda cell: (table.rows(rows[cell]), spaces, size))
-    return _merge(cells, list(done), spaces)
+    done = _over(table, [rows[cell] for cell in cells], _group_cell, spaces, size)
+    groups, count = np.empty(len(rows), np.int32), 0
+    means: dict[MethodName, Points] = {}
+    scatter = np.zeros(())
+    for cell, (cell_groups, cell_means, cell_scatter) in zip(cells, done, strict=True):
+        groups[cell] = cell_groups + count
+        for name, each in cell_means.items():
+            if name not in means:
+                means[name] = np.empty((len(rows) // size, each.shape[1]), each.dtype)
+            means[name][count : count + len(each)] = each
+        count += len(cell_means["joint"])
+        scatter = scatter + cell_scatter / len(rows)
+    return groups, {
+        name: View(space, means[name][:count], scatter if name == "joint" else np.zeros((0, 0)))
+        for name, space in spaces.items()
+    }
 
 
 def _cells(table: Table, rows: Indices, space: Space, size: int) -> list[Indices]:
@@ -62,12 +83,8 @@ def _cells(table: Table, rows: Indices, space: Space, size: int) -> list[Indices
         return [np.arange(len(rows))]
     guides = evenly(rows, len(rows) * _GUIDES_PER_CELL // _CELL_RECORDS)
     _, nodes, cuts = split(place_all(table, guides, space), _GUIDES_PER_CELL)
-    found = map_blocks(
-        _find_cells,
-        spans(len(rows), table.values.shape[1]),
-        lambda span: (table.rows(rows[span]), space, nodes, cuts),
-    )
-    cell_of = np.concatenate(list(found))
+    blocks = [rows[span] for span in spans(len(rows), table.values.shape[1])]
+    cell_of = np.concatenate(list(_over(table, blocks, _find_cells, space, nodes, cuts)))
     by_cell = np.argsort(cell_of, kind="stable").astype(np.int32)
     edges = [0]
     for end in np.cumsum(np.bincount(cell_of)):
@@ -91,22 +108,3 @@ def _group_cell(rows: Rows, spaces: Spaces, size: int) -> _Cell:
     }
     residuals = points["joint"] - means["joint"].take(groups, axis=0)
     return groups, means, (residuals.T @ residuals).astype(np.float64)
-
-
-def _merge(
-    cells: Sequence[Indices], done: Sequence[_Cell], spaces: Spaces
-) -> tuple[NDArray[np.int32], Views]:
-    groups = np.empty(sum(map(len, cells)), np.int32)
-    first = 0
-    for cell, (cell_groups, means, _) in zip(cells, done, strict=True):
-        groups[cell] = cell_groups + first
-        first += len(means["joint"])
-    scatter = np.sum([each for _, _, each in done], axis=0) / len(groups)
-    return groups, {
-        name: View(
-            space,
-            np.concatenate([means[name] for _, means, _ in done]),
-            scatter if name == "joint" else np.zeros((0, 0)),
-        )
-        for name, space in spaces.items()
-    }

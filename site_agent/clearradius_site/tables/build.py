@@ -75,6 +75,7 @@ def build_table(
         encoding=encoding,
         notes=_notes(records, columns, encoding, slots, values, stray.tolist()),
         complete=not values.gaps_by_feature.any(),
+        scratch=scratch,
     )
 
 

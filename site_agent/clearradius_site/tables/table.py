@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from pathlib import Path
@@ -13,6 +14,7 @@ from numpy.typing import NDArray
 
 from clearradius_shared.errors import InputError
 
+from . import gathering
 from .encoding import Encoding
 from .hashing import hash_ids, hash_rows
 from .notes import ColumnNote
@@ -36,10 +38,24 @@ class Table:
     encoding: Encoding
     notes: tuple[ColumnNote, ...]
     complete: bool  # no NaN in `values`
+    scratch: Path | None = None  # where passes over a very large table may put unnamed files
 
     def rows(self, selection: Selection) -> NDArray[Any]:
         """Filled rows. They may be a read-only view of `values`."""
-        block = self._select(selection)
+        return self._filled(self._select(selection))
+
+    def blocks(self, selections: Sequence[NDArray[Any]]) -> Callable[[int], NDArray[Any]]:
+        """A reader of `rows(selections[i])`, for a pass in an order other than the file's."""
+        if self.scratch and self._streamed and len(selections) > 1:
+            read = gathering.staged(self.values, selections, self.scratch)
+            return lambda number: self._filled(read(number))
+        return lambda number: self.rows(selections[number])
+
+    @property
+    def _streamed(self) -> bool:
+        return self.scratch is not None and self.values.nbytes > gathering.STREAMED_BYTES
+
+    def _filled(self, block: NDArray[Any]) -> NDArray[Any]:
         return block if self.complete else np.where(np.isnan(block), 0, block)
 
     def original(self, selection: Selection) -> NDArray[np.float64]:
@@ -51,6 +67,8 @@ class Table:
     def _select(self, selection: Selection) -> NDArray[Any]:
         if isinstance(selection, slice) or selection.dtype == bool:
             return self.values[selection]
+        if self._streamed:
+            return gathering.in_file_order(self.values, selection)
         return self.values.take(selection, axis=0)  # several times faster than indexing
 
     def without(self, rows: NDArray[Any]) -> "Table":
@@ -127,6 +145,7 @@ class Table:
                     encoding=Encoding.from_json((folder / "encoding.json").read_text()),
                     notes=tuple(ColumnNote(*note) for note in header["notes"]),
                     complete=header["complete"],
+                    scratch=folder,
                 )
                 vars(table)["digest"] = header["digest"]
                 return table
