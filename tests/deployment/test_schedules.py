@@ -1,0 +1,69 @@
+"""A thousand schedules of lost, duplicated and delayed messages, and restarts."""
+
+import logging
+import tempfile
+from pathlib import Path
+
+import pytest
+from sqlalchemy import func, select
+
+from clearradius.request import build_request
+from clearradius_coordinator.store.schema import chunks
+from clearradius_site.agent import outputs
+from clearradius_site.agent.journal import list_jobs
+from clearradius_site.results.result import Result
+from support.chaos import PURPOSE, Chaos
+from support.owners import write_table
+
+pytestmark = pytest.mark.faults
+
+# Sites, options and seeds. Every job passes through the same phases, so most are the cheapest.
+BATCHES = [
+    ("ab", {"method": "classic"}, range(400)),
+    ("ab", {"method": "classic", "target": "b"}, range(400, 800)),
+    ("ab", {"method": "joint"}, range(800, 930)),
+    ("abc", {"method": "joint"}, range(930, 1000)),
+]
+
+
+@pytest.fixture
+def chaos(caplog):
+    caplog.set_level(logging.ERROR)
+    # Crashes are simulated, so nothing is lost by keeping the files in memory.
+    with tempfile.TemporaryDirectory(dir="/dev/shm" if Path("/dev/shm").is_dir() else None) as name:
+        folder = Path(name)
+        files = {
+            site: write_table(folder / f"{site}.csv", seed, range(seed, 36))
+            for seed, site in enumerate("abc")
+        }
+        with Chaos(folder, files) as chaos:
+            yield chaos
+
+
+def outcome(chaos, job):
+    """How the job ended, what each site sent, and each site's memberships."""
+    found = {"state": job.state, "failure": job.failure, "step": job.step}
+    for name in job.plan.sites:
+        site = chaos.sites[name]
+        (own,) = list_jobs(site, id=job.plan.job)
+        assert (own.state, own.detail, own.job_key) == ("finished", None, None)
+        sent = [(each.step, each.kind, each.matrices) for each in site.ledger.entries(own.id)]
+        result = Result.load(outputs.result_file(site, own))
+        found[name] = sent, result.memberships.tobytes()
+        outputs.discard(site, own.id)
+    return found
+
+
+@pytest.mark.parametrize(("sites", "options", "seeds"), BATCHES, ids=str)
+def test_every_schedule_ends_in_the_undisturbed_result(chaos, sites, options, seeds):
+    tiny = {"purpose": PURPOSE, "clusters": 3, "starts": 1, "max_rounds": 1}
+    request = build_request(dict.fromkeys(sites, "main"), **tiny, **options)
+    undisturbed = outcome(chaos, chaos.run(request))
+    for seed in seeds:
+        assert outcome(chaos, chaos.run(request, seed, rate=0.1)) == undisturbed, f"seed {seed}"
+
+    assert len(chaos.faults) == 10 and all(chaos.faults.values()), chaos.faults
+    for site in chaos.sites.values():
+        site.ledger.verify()
+    with chaos.database.transaction() as connection:
+        assert connection.scalar(select(func.count()).select_from(chunks)) == 0
