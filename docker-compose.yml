@@ -31,14 +31,20 @@ x-site: &site
         echo "The folder of $$SITE must hold one table that user $$(id -u) can read." >&2
         exit 1
       fi
-      joined=$$(clearradius site join "$$(cat /invite/text)" --table "$$1")
-      fingerprint=$${joined#*Fingerprint: }
-      echo "$${fingerprint%%[!0-9a-f]*}" > "/fingerprints/$$SITE/text"
-      for partner in site-a site-b site-c; do
-        until [ -s /fingerprints/$$partner/text ]; do sleep 0.2; done
-        [ $$partner = "$$SITE" ] || clearradius site pin $$partner $$(cat /fingerprints/$$partner/text)
-      done
-      clearradius site accept --analyst analyst --target site-a
+      if [ -e /state/enrolled ]; then
+        clearradius site table main "$$1"
+      else
+        joined=$$(clearradius site join "$$(cat /invite/text)" --table "$$1")
+        fingerprint=$${joined#*Fingerprint: }
+        echo "$${fingerprint%%[!0-9a-f]*}" > "/fingerprints/$$SITE/text"
+        for partner in site-a site-b site-c; do
+          until [ -s /fingerprints/$$partner/text ]; do sleep 0.2; done
+          [ $$partner = "$$SITE" ] ||
+            clearradius site pin $$partner $$(cat /fingerprints/$$partner/text)
+        done
+        clearradius site accept --analyst analyst --target site-a
+        touch /state/enrolled
+      fi
       clearradius site approve "Compose trial" --max-jobs 1000
       touch /run/ready/approved
       exec clearradius site serve
