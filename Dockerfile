@@ -33,10 +33,8 @@ COPY --from=code /opt/coordinator /opt/clearradius
 
 FROM dependencies AS site
 COPY --from=code /opt/clearradius /opt/clearradius
-# Fill numba's cache: in one process first, so that the demo's three agents need not each compile.
-# It stays writable, for other jobs' kernels and other processors.
+# One job fills numba's cache. It stays writable, for other jobs' kernels and other processors.
 RUN umask 0 && export HOME=/tmp/warm \
     && python -c "import pathlib, clearradius.datasets as d; d.write_demo_tables(pathlib.Path.home())" \
     && clearradius simulate "$HOME"/*.csv --clusters 2 --out "$HOME/out" \
-    && clearradius demo --out "$HOME/out" \
     && rm -r "$HOME"
