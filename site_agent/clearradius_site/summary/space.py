@@ -10,9 +10,9 @@ from clearradius_shared.plan import MethodName
 from clearradius_site.summary.shaping import (
     is_sparse,
     principal_axes,
+    shape,
     tail_weights,
     unskewing_powers,
-    yeo_johnson,
 )
 from clearradius_site.tables import Encoding
 
@@ -74,7 +74,15 @@ class Components:
     def fit(cls, sample: Rows, encoding: Encoding, standardise: bool) -> Self:
         scaled, width = Scaled.fit(sample, encoding, standardise), sample.shape[1]
         nothing, unbounded = np.zeros(0), np.outer([-np.inf, np.inf], np.ones(width))
-        space = cls(scaled.centre, scaled.factor, np.ones(width), unbounded, *[nothing] * 3)
+        space = cls(
+            scaled.centre,
+            scaled.factor,
+            np.ones(width),
+            unbounded,
+            nothing,
+            np.zeros(width),
+            nothing,
+        )
         weights = np.ones(width)
         if standardise:
             space = replace(space, powers=unskewing_powers(scaled.place(sample)))
@@ -90,21 +98,15 @@ class Components:
         points *= weights
         unit = np.sqrt(np.vdot(points, points) / points.size) or 1.0
         basis = weights[:, None] * principal_axes(points, MAX_COMPONENTS) / unit
-        return replace(space, middle=middle @ basis, basis=basis)
+        return replace(space, middle=middle, basis=basis)
 
     def place(self, rows: Rows) -> Rows:
-        placed: Rows = self._shaped(rows) @ self.basis.astype(rows.dtype)
-        placed -= self.middle.astype(rows.dtype)
-        return placed
+        return self._shaped(rows) @ self.basis.astype(rows.dtype)
 
     def _shaped(self, rows: Rows) -> Rows:
-        shaped = Scaled(self.centre, self.factor).place(rows)
-        if (skewed := np.flatnonzero(self.powers != 1)).size:
-            shaped[:, skewed] = yeo_johnson(shaped[:, skewed], self.powers[skewed])
-        np.clip(shaped, *self.bounds.astype(rows.dtype), out=shaped)
-        if self.lengths.size:
-            shaped /= np.sqrt(shaped**2 @ self.lengths.astype(rows.dtype) + 1e-12)[:, None]
-        return shaped
+        return shape(
+            rows, self.centre, self.factor, self.powers, self.bounds, self.lengths, self.middle
+        )
 
 
 SPACES: dict[MethodName, type[Space]] = {"joint": Components, "classic": Scaled}
