@@ -8,13 +8,13 @@ COMMAND = [sys.executable, "-m", "clearradius"]
 ENVIRONMENT = {name: value for name, value in os.environ.items() if name != "CLEARRADIUS_DEBUG"}
 
 
-def clearradius(*arguments, check=True, **options):
+def clearradius(*arguments, check=True, env=ENVIRONMENT, **options):
     done = subprocess.run(
         [*COMMAND, *map(str, arguments)],
         capture_output=True,
         text=True,
         timeout=300,
-        env=ENVIRONMENT,
+        env=env,
         **options,
     )
     assert "Traceback" not in done.stderr
