@@ -40,7 +40,7 @@ def conclude(outcome: Outcome, summary: Summary, table: Table) -> tuple[Result, 
     if isinstance(model, JointModel) and not (verdict.shared or verdict.bearings or seat.exact):
         # Only this result may use a model of exact rows: the stored one speaks in later jobs.
         some = evenly(np.flatnonzero(seat.present), _POLISHED_RECORDS)
-        model = model.polished(source.points(some), rows_of(peers, some))
+        model = model.polished(source.points(some), seat.view.space, rows_of(peers, some))
     final = verdict.shared or finish(seat, model, peers, source, verdict.bearings)
     bearings = final.bearings
     if verdict.order is not None:

@@ -10,9 +10,10 @@ from clearradius_shared.plan import MethodName
 from clearradius_site.summary.shaping import (
     is_sparse,
     principal_axes,
-    shape,
     tail_weights,
+    tie_chances,
     unskewing_powers,
+    yeo_johnson,
 )
 from clearradius_site.tables import Encoding
 
@@ -69,20 +70,14 @@ class Components:
     """The columns' weights in a row's length, if rows are scaled to one length; else empty."""
     middle: NDArray[np.float64]
     basis: NDArray[np.float64]
+    grain: NDArray[np.float64]
+    """The part of the components' covariance that is due to tied values, as in yes/no columns."""
 
     @classmethod
     def fit(cls, sample: Rows, encoding: Encoding, standardise: bool) -> Self:
         scaled, width = Scaled.fit(sample, encoding, standardise), sample.shape[1]
         nothing, unbounded = np.zeros(0), np.outer([-np.inf, np.inf], np.ones(width))
-        space = cls(
-            scaled.centre,
-            scaled.factor,
-            np.ones(width),
-            unbounded,
-            nothing,
-            np.zeros(width),
-            nothing,
-        )
+        space = cls(scaled.centre, scaled.factor, np.ones(width), unbounded, *[nothing] * 4)
         weights = np.ones(width)
         if standardise:
             space = replace(space, powers=unskewing_powers(scaled.place(sample)))
@@ -97,16 +92,24 @@ class Components:
         points -= middle
         points *= weights
         unit = np.sqrt(np.vdot(points, points) / points.size) or 1.0
-        basis = weights[:, None] * principal_axes(points, MAX_COMPONENTS) / unit
-        return replace(space, middle=middle, basis=basis)
+        axes = principal_axes(points, MAX_COMPONENTS) / unit
+        grain = (axes.T * tie_chances(sample) * points.var(axis=0)) @ axes
+        basis = weights[:, None] * axes
+        return replace(space, middle=middle @ basis, basis=basis, grain=grain)
 
     def place(self, rows: Rows) -> Rows:
-        return self._shaped(rows) @ self.basis.astype(rows.dtype)
+        placed: Rows = self._shaped(rows) @ self.basis.astype(rows.dtype)
+        placed -= self.middle.astype(rows.dtype)
+        return placed
 
     def _shaped(self, rows: Rows) -> Rows:
-        return shape(
-            rows, self.centre, self.factor, self.powers, self.bounds, self.lengths, self.middle
-        )
+        shaped = Scaled(self.centre, self.factor).place(rows)
+        if (skewed := np.flatnonzero(self.powers != 1)).size:
+            shaped[:, skewed] = yeo_johnson(shaped[:, skewed], self.powers[skewed])
+        np.clip(shaped, *self.bounds.astype(rows.dtype), out=shaped)
+        if self.lengths.size:
+            shaped /= np.sqrt(shaped**2 @ self.lengths.astype(rows.dtype) + 1e-12)[:, None]
+        return shaped
 
 
 SPACES: dict[MethodName, type[Space]] = {"joint": Components, "classic": Scaled}

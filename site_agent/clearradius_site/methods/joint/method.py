@@ -7,10 +7,11 @@ import numpy as np
 from clearradius_shared.codec import Note
 from clearradius_shared.errors import JobError, Reason
 from clearradius_shared.plan import Plan
+from clearradius_site.methods.comparing import adjusted_rand
 from clearradius_site.methods.interface import Fit, Matrix, Say, Seat, Talk
 from clearradius_site.methods.joint import starts
 from clearradius_site.methods.joint.evidence import one_of, side_by_side
-from clearradius_site.methods.joint.model import Records
+from clearradius_site.methods.joint.model import Records, least_covariance
 from clearradius_site.methods.joint.run import Run
 from clearradius_site.results.result import StopReason
 
@@ -20,6 +21,7 @@ _RACE_ROUNDS = 4
 # Rounding keeps a few records flickering for ever, so it sets a floor under `tol`.
 _ROUNDED_TOL = 0.003
 _PATIENCE = 3
+_ACCORD = 1.5
 
 
 class Joint:
@@ -31,14 +33,18 @@ class Joint:
     def search(self, seat: Seat, clusters: int) -> Talk[Fit]:
         plan = seat.plan
         width = max(_LEAST_COMPONENTS, 2 * plan.clusters[-1])
-        records = Records.of(seat.points(seat.present), seat.view.scatter[:width, :width])
+        records = Records.of(
+            seat.points(seat.present),
+            seat.view.scatter[:width, :width],
+            least_covariance(seat.view.space, width),
+        )
         proposed, alone = yield from _open(seat, records, clusters)
         runs = [Run(seat, records, labels, clusters) for labels in proposed.matrix.T]
 
         race = min(_RACE_ROUNDS, plan.max_rounds)
         for _ in range(race):
             yield from _round(seat, runs, Note())
-        best = int(np.argmax([run.objective[-1] for run in runs])) if seat.is_target else 0
+        best = _winner(runs) if seat.is_target else 0
         run = runs[int((yield Say(call=Note(numbers=(best,)))).call.numbers[0])]
 
         stopped: StopReason = "max_rounds"
@@ -94,6 +100,13 @@ def _round(seat: Seat, runs: list[Run], call: Note) -> Talk[Note]:
         clusters = run.u.shape[1]
         run.listen({peer: one_of(note, index, clusters) for peer, note in heard.partitions.items()})
     return heard.call
+
+
+def _winner(runs: list[Run]) -> int:
+    """The best fit, with credit for agreeing with the others: a lone optimum is often a quirk."""
+    labels = [run.u.argmax(axis=1) for run in runs]
+    agreement = [np.mean([adjusted_rand(ours, each) for each in labels]) for ours in labels]
+    return int(np.argmax([run.objective[-1] for run in runs] + _ACCORD * np.array(agreement)))
 
 
 def _report(seat: Seat, *scores: float) -> Note:

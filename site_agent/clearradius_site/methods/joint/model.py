@@ -10,8 +10,10 @@ from clearradius_shared.codec import Note
 from clearradius_site.methods import clear_radius
 from clearradius_site.methods.interface import Matrix, Peers, Seat
 from clearradius_site.methods.joint.evidence import as_note, combined, from_note
+from clearradius_site.summary.space import Components, Space
 
-# Without a least variance, a cluster would collapse onto one value of a discrete column.
+# The share of a column's variance that is added to every cluster's, if all its values tie.
+_GRAIN = 0.8
 _LEAST_VARIANCE = 0.01
 # A cluster's spread is estimated as if it also had this many records of the usual spread.
 _USUAL_RECORDS = 10
@@ -76,14 +78,24 @@ class JointModel:
         by_radius = clear_radius.beyond_radii(memberships, distances, radii)
         return combined(_SHARPENING * np.log(memberships + 1e-30) + np.log(by_radius + _DOUBT))
 
-    def polished(self, points: Matrix, peers: Peers) -> "JointModel":
+    def polished(self, points: Matrix, space: Space, peers: Peers) -> "JointModel":
         """Refitted to a site's exact records, with the peers' last evidence fixed."""
         width = len(self.whitening)
-        model, records = self, Records.of(points, np.zeros((width, width)))
+        model, records = (
+            self,
+            Records.of(points, np.zeros((width, width)), least_covariance(space, width)),
+        )
         for _ in range(_POLISHES):
             u = model.memberships(points, np.ones(len(points), bool), peers)[0]
             model = records.fit(u)[0]
         return model
+
+
+def least_covariance(space: Space, width: int) -> Matrix:
+    """Without it, a cluster would collapse onto one value of a discrete column."""
+    assert isinstance(space, Components)
+    grain = space.grain[:width, :width]
+    return _GRAIN * grain + _LEAST_VARIANCE * np.eye(len(grain))
 
 
 @dataclass(frozen=True)
@@ -93,13 +105,15 @@ class Records:
     points: Matrix
     scatter: Matrix
     """The covariance of the real records about these points."""
+    least: Matrix
+    """What is added to every covariance."""
     moments: Matrix
 
     @classmethod
-    def of(cls, points: Matrix, scatter: Matrix) -> Self:
+    def of(cls, points: Matrix, scatter: Matrix, least: Matrix) -> Self:
         points = np.asfortranarray(points[:, : len(scatter)])
         precise = points.astype(np.float64)
-        return cls(points, scatter, precise.T @ precise / max(1, len(points)) + scatter)
+        return cls(points, scatter, least, precise.T @ precise / max(1, len(points)) + scatter)
 
     def fit(self, u: Matrix, *, shrink: bool = True) -> tuple[JointModel, Matrix]:
         """The likeliest model for memberships `u`, and the points' squared distances in it."""
@@ -107,16 +121,20 @@ class Records:
         sizes = u.sum(axis=0, dtype=np.float64) + 1e-9
         means = (u.T @ self.points) / sizes[:, None]
         covariance = self.moments - (means.T * sizes) @ means / count
-        least = _LEAST_VARIANCE * np.eye(width)
+        least = self.least
         if shrink:
             share = min(1.0, _SHRINKAGE * width / count)
             covariance += share * (np.trace(covariance) / width * np.eye(width) - covariance)
         whitening = np.linalg.inv(np.linalg.cholesky(covariance + least)).T
         blur = np.array([np.vdot(whitening, each @ whitening) for each in (least, self.scatter)])
         weights = (sizes + 1) / (sizes + 1).sum()
-        model = JointModel(
-            means @ whitening, whitening, np.ones(len(sizes)), weights, blur.cumsum()
-        )
+        prototypes = means @ whitening
+        if shrink:
+            # James-Stein: a site whose prototypes are no further apart than chance says nothing.
+            apart = prototypes - weights @ prototypes
+            chance = (len(sizes) - 1) * width
+            prototypes -= apart * min(1.0, chance / (sizes @ (apart**2).sum(axis=1) + 1e-9))
+        model = JointModel(prototypes, whitening, np.ones(len(sizes)), weights, blur.cumsum())
         squared = model.squared(self.points)
         totals = (u * squared).sum(axis=0) + sizes * blur.sum()
         usual = totals.sum() / sizes.sum()

@@ -37,7 +37,7 @@ class Run:
         if self.movement or self._labelled.all():
             self.model, squared = records.fit(u)
         else:
-            labelled = Records.of(records.points[self._labelled], records.scatter)
+            labelled = Records.of(records.points[self._labelled], records.scatter, records.least)
             self.model = labelled.fit(u[self._labelled])[0]
             squared = self.model.squared(records.points)
         evidence = self.model.evidence(squared)

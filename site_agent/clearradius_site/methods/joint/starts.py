@@ -15,13 +15,14 @@ from clearradius_site.methods.seeding import kmeans
 from clearradius_site.summary.passes import evenly
 from clearradius_site.summary.shaping import principal_axes
 
-STARTS = 4
+STARTS = 5
 _RECORDS = 2000
 _TRIES = 8
 # An opening's cell says how much further a prototype is than the nearest, against the mean.
 _OPENING_CUTS = np.array([0.2, 0.6, 1.2])
 _EXTRA_PROTOTYPES = 4
 _WIDEST_PICTURE = 32
+_BEYOND_CHANCE, _LEAST_WEIGHT = 1.5, 0.1
 _FAINT = 0.01  # of the leading axis's variance
 
 
@@ -52,9 +53,7 @@ def picture(rows: Matrix, clusters: int) -> Matrix:
     known = rows.any(axis=1, keepdims=True)
     centred = (rows - rows.sum(axis=0) / max(1, known.sum())).astype(np.float32) * known
     axes = principal_axes(centred, min(_WIDEST_PICTURE, max(10, 2 * clusters)), _FAINT)
-    components = centred @ axes
-    scaled: Matrix = components / np.sqrt(components.var(axis=0).sum() + 1e-12)
-    return scaled
+    return _of_unit_variance(centred @ axes)
 
 
 def alone(picture: Matrix, clusters: int, random: np.random.Generator) -> Matrix:
@@ -81,14 +80,41 @@ def _views(
     pictures: Sequence[Matrix], clusters: int, random: np.random.Generator
 ) -> Iterator[Matrix]:
     """The records in several geometries, each of which suits another kind of cluster."""
+    evened = np.hstack(
+        [
+            weight * _of_unit_variance(half_whitened(each))
+            for weight, each in zip(_corroboration(pictures), pictures, strict=True)
+        ]
+    )
+    yield evened
+    yield embedding(evened, clusters, random)
+    # With every site whitened, only what several sites see stands out (canonical correlation).
+    yield _leading(_whitened(evened), clusters + 1)
     plain = np.hstack(pictures)
     yield plain
-    yield embedding(plain, clusters, random)
-    # With every site whitened, only what several sites see stands out (canonical correlation).
-    whitened = _whitened(plain)
-    shared = whitened @ principal_axes(whitened, clusters + 1, _FAINT)
-    yield shared
-    yield _whitened(shared[:, : clusters - 1])
+    yield _leading(plain, clusters)
+
+
+def _corroboration(pictures: Sequence[Matrix]) -> list[float]:
+    """A weight per site, which is small if no other site's picture is related to its own."""
+    widths = np.array([each.shape[1] for each in pictures])
+    whitened, edges = _whitened(np.hstack(pictures)), widths.cumsum() - widths
+    squares = (whitened.T @ whitened) ** 2 / len(whitened)
+    by_pair = np.add.reduceat(np.add.reduceat(squares, edges, axis=0), edges, axis=1)
+    np.fill_diagonal(by_pair, 1e-9)
+    # Unrelated pictures give about 1.
+    related = (by_pair / np.outer(widths, widths)).max(axis=1)
+    weights = np.maximum(1 - _BEYOND_CHANCE / (related + 1e-9), _LEAST_WEIGHT)
+    return [float(weight) for weight in weights / weights.max()]
+
+
+def _leading(points: Matrix, count: int) -> Matrix:
+    return _whitened(points @ principal_axes(points, count, _FAINT))
+
+
+def _of_unit_variance(points: Matrix) -> Matrix:
+    scaled: Matrix = points / np.sqrt(points.var(axis=0).sum() + 1e-12)
+    return scaled
 
 
 def _whitened(components: Matrix) -> Matrix:
