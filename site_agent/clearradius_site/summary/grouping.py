@@ -16,7 +16,6 @@ _SMOOTHED_OVER = 10
 _SMOOTHINGS = 2
 _TRADING_PARTNERS = 20
 _SWEEPS = 8
-_TILT = 0.125
 _LEAST_EMPHASIS = (0.2, 0.01)
 
 
@@ -42,7 +41,7 @@ def _emphasis(components: Points) -> Points:
     noise = min(np.quantile(variances, 0.35), 1.5 * variances.min())
     # A small table's spectrum is less certain.
     least = _LEAST_EMPHASIS[len(components) > _SMALL_TABLE]
-    weights: Points = variances**_TILT * np.sqrt(np.maximum(1 - noise / variances, least))
+    weights: Points = variances**0.125 * np.sqrt(np.maximum(1 - noise / variances, least))
     return weights
 
 

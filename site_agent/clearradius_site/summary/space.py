@@ -1,5 +1,6 @@
 """The coordinates in which a site measures distance. They are fitted once per table."""
 
+from collections import Counter
 from dataclasses import dataclass, replace
 from typing import Any, Protocol, Self
 
@@ -10,10 +11,10 @@ from clearradius_shared.plan import MethodName
 from clearradius_site.summary.shaping import (
     is_sparse,
     principal_axes,
+    shape,
     tail_weights,
     tie_chances,
     unskewing_powers,
-    yeo_johnson,
 )
 from clearradius_site.tables import Encoding
 
@@ -77,14 +78,26 @@ class Components:
     def fit(cls, sample: Rows, encoding: Encoding, standardise: bool) -> Self:
         scaled, width = Scaled.fit(sample, encoding, standardise), sample.shape[1]
         nothing, unbounded = np.zeros(0), np.outer([-np.inf, np.inf], np.ones(width))
-        space = cls(scaled.centre, scaled.factor, np.ones(width), unbounded, *[nothing] * 4)
+        space = cls(
+            scaled.centre,
+            scaled.factor,
+            np.ones(width),
+            unbounded,
+            nothing,
+            np.zeros(width),
+            nothing,
+            nothing,
+        )
         weights = np.ones(width)
         if standardise:
             space = replace(space, powers=unskewing_powers(scaled.place(sample)))
             unskewed = space._shaped(sample)
             reach = np.outer([-_CLIP, _CLIP], unskewed.std(axis=0, dtype=np.float64))
             space = replace(space, bounds=unskewed.mean(axis=0, dtype=np.float64) + reach)
-            weights = tail_weights(space._shaped(sample))
+            # A category's levels together weigh as one column.
+            levels = Counter(feature.column for feature in encoding.features)
+            shares = [levels[feature.column] for feature in encoding.features]
+            weights = tail_weights(space._shaped(sample)) / np.sqrt(shares)
             if is_sparse(sample):
                 space = replace(space, lengths=weights**2)
         points = space._shaped(sample).astype(np.float64)
@@ -94,22 +107,15 @@ class Components:
         unit = np.sqrt(np.vdot(points, points) / points.size) or 1.0
         axes = principal_axes(points, MAX_COMPONENTS) / unit
         grain = (axes.T * tie_chances(sample) * points.var(axis=0)) @ axes
-        basis = weights[:, None] * axes
-        return replace(space, middle=middle @ basis, basis=basis, grain=grain)
+        return replace(space, middle=middle, basis=weights[:, None] * axes, grain=grain)
 
     def place(self, rows: Rows) -> Rows:
-        placed: Rows = self._shaped(rows) @ self.basis.astype(rows.dtype)
-        placed -= self.middle.astype(rows.dtype)
-        return placed
+        return self._shaped(rows) @ self.basis.astype(rows.dtype)
 
     def _shaped(self, rows: Rows) -> Rows:
-        shaped = Scaled(self.centre, self.factor).place(rows)
-        if (skewed := np.flatnonzero(self.powers != 1)).size:
-            shaped[:, skewed] = yeo_johnson(shaped[:, skewed], self.powers[skewed])
-        np.clip(shaped, *self.bounds.astype(rows.dtype), out=shaped)
-        if self.lengths.size:
-            shaped /= np.sqrt(shaped**2 @ self.lengths.astype(rows.dtype) + 1e-12)[:, None]
-        return shaped
+        return shape(
+            rows, self.centre, self.factor, self.powers, self.bounds, self.lengths, self.middle
+        )
 
 
 SPACES: dict[MethodName, type[Space]] = {"joint": Components, "classic": Scaled}
