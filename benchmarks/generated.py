@@ -1,4 +1,4 @@
-"""Generated tables for the speed benchmarks."""
+"""Generated tables for the benchmarks."""
 
 from pathlib import Path
 
@@ -31,3 +31,24 @@ def write_sites(
                 frame.insert_column(0, ids.alias("id"))
                 frame.write_csv(file, include_header=not start, float_precision=4)
     return files
+
+
+def overlapping_clusters(records: int, columns: int, seed: int) -> tuple[list, np.ndarray]:
+    """Three sites' tables of five round clusters, on which pooled k-means gets an ARI near 0.7."""
+    random = np.random.default_rng(seed)
+    truth, centres = random.integers(5, size=records), random.normal(size=(5, 3 * columns))
+    centres *= 2.25 / np.sqrt(centres.var(axis=0).sum())
+    return np.hsplit(centres[truth] + random.normal(size=(records, 3 * columns)), 3), truth
+
+
+def separated_clusters(clusters: int, seed: int) -> list:
+    """Two or three sites' tables of unequal clusters, at least 7 standard deviations apart."""
+    random = np.random.default_rng(seed)
+    records = random.choice([200, 500, 1500])
+    edges = random.integers(2, 12, random.integers(2, 4)).cumsum()
+    truth = random.choice(clusters, records, p=random.dirichlet(np.full(clusters, 8)))
+    while True:
+        centres = random.normal(0, random.choice([2, 3, 6]), (clusters, edges[-1]))
+        apart = np.linalg.norm(centres[:, None] - centres, axis=2)
+        if (apart[np.triu_indices(clusters, 1)] > 7).all():
+            return np.hsplit(centres[truth] + random.normal(size=(records, edges[-1])), edges[:-1])

@@ -1,51 +1,61 @@
 """Reads α from a CSV file: a weight per site or a full matrix, with or without site names."""
 
 import csv
+import re
 from collections.abc import Sequence
+from itertools import zip_longest
 from pathlib import Path
 
 from clearradius_shared.errors import InputError
 
+Line = Sequence[str]
 _MAX_BYTES = 1_000_000
+_NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
 
 
 def read_alpha(path: Path, sites: Sequence[str]) -> list[float] | list[list[float]]:
     """Weights in the order of `sites`. Rows and columns without names are taken in that order."""
-    rows = _cells(path)
-    place = {site.casefold(): index for index, site in enumerate(sites)}
-
-    def order(names: Sequence[str]) -> list[int] | None:
-        folded = [name.casefold() for name in names]
-        return [folded.index(site) for site in place] if sorted(folded) == sorted(place) else None
-
-    count = len(sites)
-    headings = [row for row in rows if len(row) >= count and order(row[-count:])]
-    columns = order(headings[0][-count:]) if headings else None
-    # Titles and headings such as "site,alpha" are passed over, but not a faulty list of sites.
-    body = [
-        row
-        for row in rows
-        if row not in headings
-        and (_number(row[-1]) is not None or any(cell.casefold() in place for cell in row))
+    rows = _by_name(_cells(path), sites, path)
+    columns = _by_name(list(zip_longest(*rows, fillvalue="")), sites, path)
+    # What is left of titles, headings, names and remarks holds no number.
+    columns = [column for column in columns if _has_number(column)]
+    weights = [
+        [_weight(cell, path) for cell in row]
+        for row in zip(*columns, strict=True)
+        if _has_number(row)
     ]
-    if by_name := order([row[0] for row in body]):
-        body = [body[index][1:] for index in by_name]
-    weights = []
-    for row in body:
-        numbers = [_number(cell) for cell in row]
-        if None in numbers:
-            raise InputError(
-                f"{path} has '{row[numbers.index(None)]}' where a weight was expected; "
-                f"if rows are named, each of {', '.join(sites)} needs exactly one."
-            )
-        ordered = [numbers[i] for i in columns] if columns and len(row) == count else numbers
-        weights.append([float(number or 0) for number in ordered])
-    shape = len(weights), {len(row) for row in weights}
-    if shape == (count, {count}):
+    count, shape = len(sites), (len(weights), len(columns))
+    if shape == (count, count):
         return weights
-    if shape in ((1, {count}), (count, {1})):
+    if shape in ((1, count), (count, 1)):
         return [weight for row in weights for weight in row]
     raise InputError(f"{path} must hold {count} weights or a {count} × {count} matrix.")
+
+
+def _by_name(lines: Sequence[Line], sites: Sequence[str], path: Path) -> Sequence[Line]:
+    """If rows (or columns) of weights are named, put them in the order of `sites`."""
+    names = [site.casefold() for site in sites]
+
+    def named(line: Line) -> set[str]:
+        return {cell.casefold() for cell in line if not _NUMBER.fullmatch(cell)}.intersection(names)
+
+    labelled = [line for line in lines if len(named(line)) == 1 and _has_number(line)]
+    if not labelled:
+        return lines
+    if sorted(name for line in labelled for name in named(line)) != sorted(names):
+        raise InputError(f"{path} must give weights, once, for each of: {', '.join(sites)}.")
+    headings = [line for line in lines if len(named(line)) > 1]
+    return [*headings, *sorted(labelled, key=lambda line: names.index(named(line).pop()))]
+
+
+def _has_number(line: Line) -> bool:
+    return any(_NUMBER.fullmatch(cell) for cell in line)
+
+
+def _weight(cell: str, path: Path) -> float:
+    if not _NUMBER.fullmatch(cell):
+        raise InputError(f"{path} has '{cell}' where a weight was expected.")
+    return float(cell.replace(",", "."))
 
 
 def _cells(path: Path) -> list[list[str]]:
@@ -58,12 +68,4 @@ def _cells(path: Path) -> list[list[str]]:
     last = next((line for line in reversed(lines) if any(map(str.isdigit, line))), "")
     separator = next((mark for mark in "\t;|," if mark in last), " ")
     rows = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-    trimmed = ("\0".join(cell.strip() for cell in row).rstrip("\0") for row in rows)
-    return [row.split("\0") for row in trimmed if row]
-
-
-def _number(cell: str) -> float | None:
-    try:
-        return float(cell.replace(",", "."))
-    except ValueError:
-        return None
+    return [[cell.strip() for cell in row] for row in rows]

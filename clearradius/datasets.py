@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 from sklearn.datasets import load_breast_cancer
 
 # Ten features of cell nuclei, each as a mean, a standard error and a worst value.
-_SITES = {"mean": slice(0, 10), "error": slice(10, 20), "worst": slice(20, 30)}
+# The first is the target: the site with the least to go on, which has most reason to ask for help.
+_SITES = {"error": slice(10, 20), "mean": slice(0, 10), "worst": slice(20, 30)}
 
 
 def write_demo_tables(folder: Path) -> dict[str, Path]:

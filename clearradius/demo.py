@@ -29,8 +29,9 @@ def run_demo(out: Path) -> None:
     truth = demo_diagnoses()
     terminal.say(
         f"Three sites hold ten columns each about {len(truth)} breast tumours (WDBC). "
-        "None of them was given the diagnoses."
+        "None was given the diagnoses."
     )
+    terminal.say("The target holds only the measurements' standard errors, the weakest ten.")
     terminal.say()
     terminal.table(
         [f"Target '{request.target}'", "ARI with the diagnoses", "Accuracy"],

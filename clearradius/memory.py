@@ -31,8 +31,11 @@ class Member:
 
 def side_by_side(work: Callable[[Item], Value], items: Iterable[Item]) -> list[Value]:
     """Each site's work on its own thread, with results and errors in the order given."""
-    with ThreadPoolExecutor(8, "clearradius-site") as threads:
+    threads = ThreadPoolExecutor(8, "clearradius-site")
+    try:
         return list(threads.map(work, items))
+    finally:
+        threads.shutdown(wait=False)  # an error or Ctrl-C need not wait for other large tables
 
 
 def set_up(

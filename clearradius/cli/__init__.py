@@ -5,6 +5,8 @@ import logging
 import os
 import signal
 import sys
+from contextlib import suppress
+from typing import NoReturn
 
 import typer
 
@@ -40,7 +42,19 @@ def main() -> None:
         if os.environ.get("CLEARRADIUS_DEBUG"):
             logging.exception("Traceback requested by CLEARRADIUS_DEBUG")
         complain(_sentence(error))
-        sys.exit(1)
+        _leave(1)
+    except SystemExit as ending:
+        if ending.code in (128 + signal.SIGINT, 128 + signal.SIGTERM):
+            _leave(ending.code)
+        gc.freeze()  # spares the collector a last walk over every module
+        raise
+
+
+def _leave(status: int) -> NoReturn:
+    """Everything is unwound by now, but a plain exit would wait for threads still reading."""
+    with suppress(OSError):
+        sys.stdout.flush()
+    os._exit(status)
 
 
 def _sentence(error: Exception) -> str:

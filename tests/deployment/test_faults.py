@@ -21,7 +21,7 @@ from support.traps import Relay
 
 pytestmark = pytest.mark.faults
 
-SITES = TARGET, PARTNER, _ = ("mean", "error", "worst")
+SITES = TARGET, PARTNER, _ = ("error", "mean", "worst")
 REQUEST = build_request(dict.fromkeys(SITES, "main"), purpose="Faults", clusters=2)
 PHASES = ("plan", "key", "link", "confirm", "rounds", "end")
 

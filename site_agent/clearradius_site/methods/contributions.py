@@ -28,7 +28,11 @@ def contributions(seat: Seat, fit: Fit) -> dict[str, Contribution]:
         if partner in fit.partitions and len(shared):
             theirs = fit.model.shares(note_rows(fit.partitions[partner], records))
             agreement = adjusted_rand(labels[shared], theirs[shared].argmax(axis=1))
-            few = evenly(shared, _PAIRED_RECORDS)
+            # A method may have compared the sites alone on only some of the records.
+            opened = fit.alone.get(seat.name, np.ones((len(seat.groups), 1)))[records].any(axis=1)
+            few = evenly(
+                shared[opened[shared]] if opened[shared].any() else shared, _PAIRED_RECORDS
+            )
             after = _distance(result[few], theirs[few])
             if partner in fit.alone:
                 opening = records[few]

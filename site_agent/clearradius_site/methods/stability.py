@@ -1,14 +1,15 @@
 """Refits on subsamples, to see which clusters and records keep their places."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
 from clearradius_shared.codec import Note
 from clearradius_site.methods.comparing import Labels, cross_table
-from clearradius_site.methods.interface import Fit, Heard, Method, Say, Seat, Talk, note_rows
+from clearradius_site.methods.interface import Method, Say, Seat, Talk
+from clearradius_site.methods.subsets import among
 
 _DRAWN = 0.8
 _SALT = 0x57AB
@@ -28,33 +29,9 @@ def refit(method: Method, seat: Seat, clusters: int) -> Talk[list[Refit]]:
         heard = yield Say(call=Note(drawn[:, None], levels=2, matrices=0))
         kept = np.flatnonzero(heard.call.matrix)
         fewer = seat.only(kept)
-        fit = yield from _among(method.search(fewer, clusters), kept, records)
+        fit = yield from among(method.search(fewer, clusters), kept, records)
         refits.append(Refit(kept, fit.memberships(fewer).argmax(axis=1)))
     return refits
-
-
-def _among(talk: Talk[Fit], kept: NDArray[np.intp], records: int) -> Talk[Fit]:
-    """Run a search on some of the records. The others travel as zero rows."""
-
-    def widen(note: Note) -> Note:
-        if note.rows is None:
-            return note
-        rows = np.zeros((records, note.rows.shape[1]), note.rows.dtype)
-        rows[kept] = note.rows
-        return replace(note, rows=rows)
-
-    try:
-        say = next(talk)
-        while True:
-            heard = yield Say(widen(say.partition), widen(say.report), widen(say.call))
-            partitions, reports = (
-                {site: note_rows(note, kept) for site, note in notes.items()}
-                for notes in (heard.partitions, heard.reports)
-            )
-            say = talk.send(Heard(partitions, reports, note_rows(heard.call, kept)))
-    except StopIteration as stop:
-        fit: Fit = stop.value
-        return fit
 
 
 def stability(
