@@ -49,7 +49,7 @@ def run_on(federation: Federation, simulation: Simulation) -> "Finished":
     with diagnosis.naming_respelled_ids(tables, request.target):
         status = federation.run(request, lambda status: simulation.on_step(status.step))
     if request.link_only:
-        counts = {site: status.sites[site].linked for site in request.partners}
+        counts = {site: status.sites[site].linked or 0 for site in request.partners}
         return Finished({request.target: len(tables[request.target].values)} | counts)
     result = federation.result(request.target)
     sites = {

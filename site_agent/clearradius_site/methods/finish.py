@@ -58,6 +58,21 @@ class Final:
     bearings: Bearings
 
 
+@dataclass(frozen=True)
+class _Block:
+    """All that a worker needs about some records."""
+
+    model: Model
+    plan: Plan
+    rows: Matrix
+    space: Space | None
+    present: NDArray[np.bool_]
+    peers: Peers
+
+    def memberships(self) -> tuple[Matrix, Matrix]:
+        return self.model.memberships(_placed(self.rows, self.space), self.present, self.peers)
+
+
 def finish(
     seat: Seat, model: Model, peers: Peers, source: Source, fixed: Bearings | None = None
 ) -> Final:
@@ -71,7 +86,7 @@ def finish(
         def load(number: int) -> tuple[Any, ...]:
             chosen = blocks[number]
             heard = rows_of(peers, chosen)
-            return model, plan, read(number), source.space, present[chosen], heard, *more
+            return _Block(model, plan, read(number), source.space, present[chosen], heard), *more
 
         return map_blocks(work, range(len(blocks)), load)
 
@@ -107,49 +122,31 @@ def _labelled(u: Matrix, plan: Plan) -> tuple[Matrix, NDArray[np.intp], NDArray[
 
 
 def _grade(
-    model: Model,
-    plan: Plan,
-    rows: Matrix,
-    space: Space | None,
-    present: NDArray[np.bool_],
-    peers: Peers,
-    reach: Matrix,
+    block: _Block, reach: Matrix
 ) -> tuple[Matrix, NDArray[np.intp], NDArray[np.int8], NDArray[np.bool_], Matrix]:
-    u, distances = model.memberships(_placed(rows, space), present, peers)
-    by_cluster, labels, tiers = _labelled(u, plan)
-    measured = np.where(present, tiers, np.int8(SUB_CLEAR))  # an absent record has no distance
-    far = (clear_radius.columns(distances) > reach[:, None]).all(axis=0) & present
+    u, distances = block.memberships()
+    by_cluster, labels, tiers = _labelled(u, block.plan)
+    measured = np.where(
+        block.present, tiers, np.int8(SUB_CLEAR)
+    )  # an absent record has no distance
+    far = (clear_radius.columns(distances) > reach[:, None]).all(axis=0) & block.present
     sums = clear_radius.clear_sums(by_cluster.T, distances, measured)
     return by_cluster, labels, tiers, far, sums
 
 
-def _refine(
-    model: Model,
-    plan: Plan,
-    rows: Matrix,
-    space: Space | None,
-    present: NDArray[np.bool_],
-    peers: Peers,
-    radii: Matrix,
-) -> tuple[Matrix, NDArray[np.intp], NDArray[np.int8]]:
-    u, distances = model.memberships(_placed(rows, space), present, peers)
-    return _labelled(np.where(present[:, None], model.refined(u, distances, radii, peers), u), plan)
+def _refine(block: _Block, radii: Matrix) -> tuple[Matrix, NDArray[np.intp], NDArray[np.int8]]:
+    u, distances = block.memberships()
+    refined = block.model.refined(u, distances, radii, block.peers)
+    return _labelled(np.where(block.present[:, None], refined, u), block.plan)
 
 
-def _reach(
-    model: Model,
-    plan: Plan,
-    rows: Matrix,
-    space: Space | None,
-    present: NDArray[np.bool_],
-    peers: Peers,
-) -> Matrix:
+def _reach(block: _Block) -> Matrix:
     """Tukey's far-out fence on records' distances, in units of their own cluster's mean one."""
-    u, distances = model.memberships(_placed(rows, space), present, peers)
-    labels, clusters = u[present].argmax(axis=1), u.shape[1]
+    u, distances = block.memberships()
+    labels, clusters = u[block.present].argmax(axis=1), u.shape[1]
     if not len(labels):
         return np.full(clusters, np.inf)
-    own = distances[present][np.arange(len(labels)), labels]
+    own = distances[block.present][np.arange(len(labels)), labels]
     # One average record joins each cluster, so that a tiny cluster has a sensible unit.
     unit = (np.bincount(labels, own, clusters) + own.mean() + 1e-30) / (
         np.bincount(labels, minlength=clusters) + 1

@@ -51,7 +51,7 @@ def size_bars(tiers: Mapping[str, Sequence[int]]) -> Figure:
     sizes = [sum(cluster) for cluster in counts]
     chart = Figure("sizes", "Records per cluster, by tier", PANEL, 34 + _ROW * len(sizes))
     for place, (tier, opacity) in enumerate(zip(tiers, _TIER_OPACITIES, strict=True)):
-        x = 34 + (0, 62, 148)[place]
+        x = 34.0 + (0, 62, 148)[place]
         chart.box(x, 6, 12, 12, MUTED, opacity=opacity, rx=2)
         chart.text(x + 17, 12, tier, fill=MUTED)
     per_record = (PANEL - 44 - text_width(f"{max(sizes):,} (100%)")) / max(sizes)

@@ -102,7 +102,7 @@ class Figure:
 
     def badge(self, x: float, y: float, cluster: int, radius: float = 10) -> None:
         """A cluster's number: colour is never the only way to tell clusters apart."""
-        ring = {"stroke": colour(cluster), "stroke_width": radius / 4}
+        ring: dict[str, Any] = {"stroke": colour(cluster), "stroke_width": radius / 4}
         self.add("circle", cx=x, cy=y, r=radius, fill="#fff", **ring)
         size = radius * (1.15 if cluster < 99 else 0.9)
         self.text(

@@ -62,7 +62,7 @@ def _membership_columns(memberships: NDArray[Any], labels: NDArray[Any]) -> tupl
 
 
 def _blocks(
-    table: Table, records: NDArray[np.intp], clusters: int, columns: Callable[[slice], Columns]
+    table: Table, records: NDArray[np.int32], clusters: int, columns: Callable[[slice], Columns]
 ) -> Iterator[pl.DataFrame]:
     # Without records there is still a header.
     for rows in spans(len(records), clusters + 5, _BLOCK_CELLS) or [slice(0)]:

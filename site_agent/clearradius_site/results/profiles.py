@@ -45,7 +45,8 @@ class Profiles:
         A share with a suppressed cell has none: its cells were hidden for what they hold.
         """
         records = np.nansum(self.records, axis=1, keepdims=True)
-        records[self.hidden.any(axis=1) & [measure.is_share for measure in self.measures]] = np.nan
+        is_share = np.array([measure.is_share for measure in self.measures], bool)
+        records[self.hidden.any(axis=1) & is_share] = np.nan
         # Working relative to one cell keeps the squares of huge or tiny values in range.
         origin = np.fmax.reduce(self.mean, axis=1, keepdims=True)
         unit = np.fmax.reduce(np.fmax(self.sd, origin - self.mean), axis=1, keepdims=True)

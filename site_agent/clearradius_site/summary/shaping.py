@@ -27,7 +27,7 @@ def yeo_johnson(values: Rows, powers: NDArray[np.float64] | float) -> Rows:
 
 
 @cache
-def _curves() -> NDArray[np.float64]:
+def _curves() -> Rows:
     """Each power's transform, at knots spaced evenly in z / (1 + |z|)."""
     squeezed = np.linspace(-1, 1, _KNOTS + 1).clip(-0.9999, 0.9999)
     return yeo_johnson(squeezed / (1 - np.abs(squeezed)), np.array(_POWERS)[:, None])
