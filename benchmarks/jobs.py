@@ -15,14 +15,16 @@ from clearradius.request import build_request
 
 CLEARRADIUS = [str(Path(sys.executable).with_name("clearradius"))]
 POOLED = [sys.executable, str(Path(__file__).with_name("pooled.py"))]
-SHAPES = [(1_000_000, 10, 5), (300_000, 25, 8), (20_000, 10, 5)]
+# Records, columns a site, clusters, and how far apart. scikit-fuzzy needs few iterations only when
+# clusters are very far apart, so the first shape is its best case.
+SHAPES = [(1_000_000, 10, 5, 30), (300_000, 25, 8, 3), (20_000, 10, 5, 1.5)]
 REPEATS = 3
 
 
-def seconds(*command: object) -> float:
+def seconds(*command: object, repeats: int = REPEATS) -> float:
     """The best of a few runs, the first of which also warms the caches."""
     times = []
-    for _ in range(REPEATS):
+    for _ in range(repeats):
         start = perf_counter()
         subprocess.run(list(map(str, command)), check=True, capture_output=True)
         times.append(perf_counter() - start)
@@ -45,9 +47,9 @@ def second_job(files: list[Path], clusters: int) -> float:
 
 def from_files(folder: Path) -> Iterator[list[str]]:
     yield ["Three files, c", "Pooled script", "simulate", "over http", "second job"]
-    for records, columns, clusters in SHAPES:
-        files = write_sites(folder, records, columns, clusters)
-        pooled = seconds(*POOLED, clusters, folder / "pooled.csv", *files)
+    for records, columns, clusters, apart in SHAPES:
+        files = write_sites(folder, records, columns, clusters, apart)
+        pooled = seconds(*POOLED, clusters, folder / "pooled.csv", *files, repeats=2)
         simulate = [*CLEARRADIUS, "simulate", *files, "--clusters", clusters, "--out", folder / "o"]
         ours = [
             seconds(*simulate),

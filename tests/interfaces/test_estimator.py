@@ -142,7 +142,7 @@ def wine():
 def test_new_records_are_assigned_about_as_well_as_the_fitted_ones(data):
     tables, truth = data()
     gaps = []
-    for seed in range(5):
+    for seed in range(20):  # one split of 53 wines swings by 0.1
         old = np.random.default_rng(seed).random(len(truth)) < 0.7
         model = CollaborativeClustering(3).fit([table[old] for table in tables])
         assigned = model.predict([table[~old] for table in tables])
