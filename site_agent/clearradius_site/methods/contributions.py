@@ -29,7 +29,7 @@ def contributions(seat: Seat, fit: Fit) -> dict[str, Contribution]:
             theirs = fit.model.shares(note_rows(fit.partitions[partner], records))
             agreement = adjusted_rand(labels[shared], theirs[shared].argmax(axis=1))
             # A method may have compared the sites alone on only some of the records.
-            opened = fit.alone.get(seat.name, np.ones((len(seat.groups), 1)))[records].any(axis=1)
+            opened = fit.alone.get(seat.name, np.ones((len(seat.groups), 1)))[records].sum(1) > 0
             few = evenly(
                 shared[opened[shared]] if opened[shared].any() else shared, _PAIRED_RECORDS
             )

@@ -12,7 +12,7 @@ from clearradius_site.methods.classic.equations import ClassicModel
 from clearradius_site.methods.classic.method import Classic
 from clearradius_site.methods.contributions import contributions
 from clearradius_site.methods.finish import Bearings, Final, Source, finish
-from clearradius_site.methods.interface import Fit, Method, Say, Seat, Talk
+from clearradius_site.methods.interface import Fit, Method, Model, Say, Seat, Talk
 from clearradius_site.methods.joint.method import Joint
 from clearradius_site.methods.selection import choose
 from clearradius_site.methods.stability import Refit, refit
@@ -32,6 +32,8 @@ class Verdict:
     contributions: dict[str, Contribution] = field(default_factory=dict)
     bearings: Bearings | None = None
     """Set when records were assigned to an earlier job's clusters."""
+    polished: Model | None = None
+    """With them, the earlier job's model for this site's own result."""
     shared: Final | None = None
     """At a target that shared its labels: the result that they came from."""
     labels: NDArray[np.int16] | None = None
@@ -55,7 +57,8 @@ def run(seat: Seat, sampled: NDArray[np.intp] | None, stored: StoredModel | None
     """`sampled` holds this site's records in the search, or is None when that covers everyone."""
     if seat.plan.assign and stored:
         fit = Fit(stored.model, {}, {}, rounds=0, stopped="assigned", movement=())
-        verdict = Verdict((yield from _cover(seat, fit, rounds=1)), bearings=stored.bearings)
+        fit = yield from _cover(seat, fit, rounds=1)
+        verdict = Verdict(fit, bearings=stored.bearings, polished=stored.polished)
     else:
         verdict = yield from _cluster(seat, sampled)
     if seat.plan.share_labels and seat.plan.partners:

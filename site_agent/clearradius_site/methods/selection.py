@@ -10,6 +10,8 @@ from clearradius_site.results.result import CLEAR, Candidate
 
 # A gain in log-likelihood per record that rounding alone could give.
 _NEGLIGIBLE_GAIN = 0.025
+# Clusters are never quite Gaussian, so splitting one always adds a little to the gain.
+_NEGLIGIBLE_SHARE = 0.04
 _LEAST_CRISPNESS = 0.4
 
 
@@ -18,7 +20,7 @@ def choose(seat: Seat, fits: Sequence[Fit]) -> tuple[Candidate, ...]:
     partitions = [fit.memberships(seat) for fit in fits]
     sizes = [np.bincount(u.argmax(axis=1), minlength=u.shape[1]) for u in partitions]
     if scores := [fit.score for fit in fits if fit.score is not None]:
-        least, slack = _NEGLIGIBLE_GAIN, _NEGLIGIBLE_GAIN
+        least, slack = _NEGLIGIBLE_GAIN, max(_NEGLIGIBLE_GAIN, _NEGLIGIBLE_SHARE * max(scores))
     else:
         scores, least, slack = [_crispness(u) for u in partitions], _LEAST_CRISPNESS, 0.0
     # The fewest clusters that do as well as any.

@@ -22,6 +22,8 @@ class StoredModel:
     """The fingerprint of the space that the prototypes live in."""
     model: Model
     bearings: Bearings
+    polished: Model
+    """For the site's own results only, since it may have been fitted to exact rows."""
 
     def fits(self, plan: Plan, summary: Summary) -> bool:
         """Whether `plan` may use this model: the same study's sites, or fewer, and its table."""
@@ -35,6 +37,7 @@ class StoredModel:
         kind = next(name for name, kind in _KINDS.items() if isinstance(self.model, kind))
         facts = {"plan": self.plan.model_dump(mode="json"), "space": self.space, "kind": kind}
         arrays = arrays_of(self.model, "model") | arrays_of(self.bearings, "bearings")
+        arrays |= arrays_of(self.polished, "polished")
         save_bundle(path, "model", facts, arrays)
 
     @classmethod
@@ -45,4 +48,5 @@ class StoredModel:
             facts["space"],
             _KINDS[facts["kind"]](**arrays_under(arrays, "model")),
             Bearings(**arrays_under(arrays, "bearings")),
+            _KINDS[facts["kind"]](**arrays_under(arrays, "polished")),
         )

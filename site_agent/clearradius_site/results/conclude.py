@@ -36,9 +36,8 @@ def conclude(outcome: Outcome, summary: Summary, table: Table) -> tuple[Result, 
         seat.view.space,
     )
     peers = seat.weighted(fit.partitions)
-    model = fit.model
+    model = fit.model if verdict.shared else verdict.polished or fit.model
     if isinstance(model, JointModel) and not (verdict.shared or verdict.bearings or seat.exact):
-        # Only this result may use a model of exact rows: the stored one speaks in later jobs.
         some = evenly(np.flatnonzero(seat.present), _POLISHED_RECORDS)
         model = model.polished(source.points(some), seat.view.space, rows_of(peers, some))
     final = verdict.shared or finish(seat, model, peers, source, verdict.bearings)
@@ -110,7 +109,7 @@ def conclude(outcome: Outcome, summary: Summary, table: Table) -> tuple[Result, 
         view=model.coordinates(source.points(drawn)).astype(np.float64),
         prototypes=model.prototypes[order].astype(np.float64),
     )
-    return result, StoredModel(plan, seat.view.fingerprint, fit.model, bearings)
+    return result, StoredModel(plan, seat.view.fingerprint, fit.model, bearings, model)
 
 
 def _totals(releases: Sequence[Release]) -> tuple[Release, ...]:

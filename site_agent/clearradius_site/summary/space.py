@@ -53,6 +53,12 @@ class Scaled:
         placed *= self.factor.astype(rows.dtype)
         return placed
 
+    def about_bulk(self, sample: Rows) -> "Scaled":
+        """By the median and quartiles instead, which a long tail does not move."""
+        low, median, high = np.quantile(sample[:: 1 + len(sample) // 2000], [0.25, 0.5, 0.75], 0)
+        spread = (high - low) * self.factor / 1.35  # 1 for a normal column
+        return Scaled(median.astype(float), self.factor / np.where(spread, spread.clip(0.05, 1), 1))
+
 
 @dataclass(frozen=True)
 class Components:
@@ -90,7 +96,9 @@ class Components:
         )
         weights = np.ones(width)
         if standardise:
-            space = replace(space, powers=unskewing_powers(scaled.place(sample)))
+            scaled = scaled.about_bulk(sample)
+            powers = unskewing_powers(scaled.place(sample))
+            space = replace(space, centre=scaled.centre, factor=scaled.factor, powers=powers)
             unskewed = space._shaped(sample)
             reach = np.outer([-_CLIP, _CLIP], unskewed.std(axis=0, dtype=np.float64))
             space = replace(space, bounds=unskewed.mean(axis=0, dtype=np.float64) + reach)

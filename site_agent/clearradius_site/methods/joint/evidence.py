@@ -34,10 +34,12 @@ def levels_of(values: Matrix, cuts: Matrix) -> NDArray[np.uint8]:
 
 def from_note(note: Note, alpha: float = 1.0) -> Matrix:
     factor = -alpha * note.numbers[0]
-    if not note.levels:
-        return factor * note.matrix
-    values: Matrix = factor * _SHORTFALLS
-    return values.take(note.matrix, mode="clip")
+    evidence: Matrix = (
+        (factor * _SHORTFALLS).take(note.matrix, mode="clip")
+        if note.levels
+        else factor * note.matrix
+    )
+    return evidence
 
 
 def combined(own: Matrix, peers: Peers = ()) -> Matrix:

@@ -11,12 +11,12 @@ from clearradius_site.methods.comparing import adjusted_rand
 from clearradius_site.methods.interface import Fit, Matrix, Say, Seat, Talk
 from clearradius_site.methods.joint import starts
 from clearradius_site.methods.joint.evidence import one_of, side_by_side
-from clearradius_site.methods.joint.model import Records, least_covariance
+from clearradius_site.methods.joint.model import Records
 from clearradius_site.methods.joint.run import Run
+from clearradius_site.methods.subsets import among, widened
 from clearradius_site.results.result import StopReason
 
 _SAMPLE = 10_000
-_LEAST_COMPONENTS = 10
 _RACE_ROUNDS = 4
 # Rounding keeps a few records flickering for ever, so it sets a floor under `tol`.
 _ROUNDED_TOL = 0.003
@@ -32,23 +32,17 @@ class Joint:
 
     def search(self, seat: Seat, clusters: int) -> Talk[Fit]:
         plan = seat.plan
-        width = max(_LEAST_COMPONENTS, 2 * plan.clusters[-1])
-        records = Records.of(
-            seat.points(seat.present),
-            seat.view.scatter[:width, :width],
-            least_covariance(seat.view.space, width),
-        )
-        proposed, alone = yield from _open(seat, records, clusters)
-        runs = [Run(seat, records, labels, clusters) for labels in proposed.matrix.T]
-
-        race = min(_RACE_ROUNDS, plan.max_rounds)
-        for _ in range(race):
-            yield from _round(seat, runs, Note())
-        best = _winner(runs) if seat.is_target else 0
-        run = runs[int((yield Say(call=Note(numbers=(best,)))).call.numbers[0])]
+        # Openings and rival starts disclose the most, so they cover few records: always the same.
+        few = starts.few_records(len(seat.groups), plan.clusters[-1])
+        heard = yield Say(call=Note(few[:, None], levels=2, matrices=0))
+        kept = np.flatnonzero(heard.call.matrix)
+        run, alone = yield from among(_race(seat.only(kept), clusters), kept, len(few))
+        if len(kept) < len(few):
+            run = run.widened(seat, kept)
+            alone = {site: widened(u, kept, len(few)) for site, u in alone.items()}
 
         stopped: StopReason = "max_rounds"
-        for _ in range(race, plan.max_rounds):
+        for _ in range(len(run.movement), plan.max_rounds):
             last = Note(numbers=(seat.is_target and _has_settled(seat, run),))
             if (yield from _round(seat, [run], last)).numbers[0]:
                 stopped = "converged"
@@ -56,11 +50,23 @@ class Joint:
 
         score = None
         if len(plan.clusters) > 1:
-            heard = yield Say(report=_report(seat, records.structure(run.own_memberships)))
+            heard = yield Say(report=_report(seat, run.structure()))
             score = _total(seat, heard.reports, 0) if seat.is_target else None
         return Fit(
             run.model, run.heard, alone, len(run.movement), stopped, tuple(run.movement), score
         )
+
+
+def _race(seat: Seat, clusters: int) -> Talk[tuple[Run, dict[str, Matrix]]]:
+    """The start that wins, and what `_open` found."""
+    records = Records.at(seat)
+    proposed, alone = yield from _open(seat, records, clusters)
+    runs = [Run(seat, records, np.eye(clusters)[labels]) for labels in proposed.matrix.T]
+    # At least one round is left for all the records.
+    for _ in range(min(_RACE_ROUNDS, seat.plan.max_rounds - 1)):
+        yield from _round(seat, runs, Note())
+    best = _winner(runs) if runs[0].objective else 0
+    return runs[int((yield Say(call=Note(numbers=(best,)))).call.numbers[0])], alone
 
 
 def _open(seat: Seat, records: Records, clusters: int) -> Talk[tuple[Note, dict[str, Matrix]]]:
@@ -124,9 +130,8 @@ def _total(seat: Seat, reports: Mapping[str, Note], index: int) -> float:
 
 def _has_settled(seat: Seat, run: Run) -> bool:
     """Whether the memberships have stopped moving, or the objective has stopped rising."""
-    if not seat.plan.tol:
+    if not (seat.plan.tol and run.objective):
         return False
     tol = seat.plan.tol if seat.exact else max(seat.plan.tol, _ROUNDED_TOL)
-    # The first round's objective may cover only the records that the start labelled.
-    gain = run.objective[-1] - run.objective[1:][-1 - _PATIENCE :][0]
-    return run.movement[-1] <= tol or (len(run.objective) > _PATIENCE + 1 and gain <= tol)
+    recent = run.objective[-1 - _PATIENCE :]
+    return run.movement[-1] <= tol or (len(recent) > _PATIENCE and recent[-1] - recent[0] <= tol)

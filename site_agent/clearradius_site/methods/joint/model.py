@@ -1,6 +1,7 @@
 """One site's clusters: prototypes, one covariance, and a spread and a weight for each."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -14,13 +15,17 @@ from clearradius_site.summary.space import Components, Space
 
 # The share of a column's variance that is added to every cluster's, if all its values tie.
 _GRAIN = 0.8
-_LEAST_VARIANCE = 0.01
+_LEAST_COMPONENTS = 10
+_LEAST_VARIANCE = 0.005
 # A cluster's spread is estimated as if it also had this many records of the usual spread.
-_USUAL_RECORDS = 10
+_USUAL_RECORDS = 20
 # The covariance moves towards a sphere by this many times columns / records.
 _SHRINKAGE = 2
 _POLISHES = 5
-_SHARPENING, _DOUBT = 3, 0.5
+# Per parameter: between AIC's, which finds clusters in noise, and BIC's, which misses real ones.
+_PENALTY = 1.5
+# The clear radius can at most double a cluster's odds, so it overturns only near-ties.
+_SHARPENING, _DOUBT = 3, 1.0
 
 
 @dataclass(frozen=True)
@@ -81,21 +86,11 @@ class JointModel:
     def polished(self, points: Matrix, space: Space, peers: Peers) -> "JointModel":
         """Refitted to a site's exact records, with the peers' last evidence fixed."""
         width = len(self.whitening)
-        model, records = (
-            self,
-            Records.of(points, np.zeros((width, width)), least_covariance(space, width)),
-        )
+        model, records = self, Records.of(points, np.zeros((width, width)), space)
         for _ in range(_POLISHES):
             u = model.memberships(points, np.ones(len(points), bool), peers)[0]
             model = records.fit(u)[0]
         return model
-
-
-def least_covariance(space: Space, width: int) -> Matrix:
-    """Without it, a cluster would collapse onto one value of a discrete column."""
-    assert isinstance(space, Components)
-    grain = space.grain[:width, :width]
-    return _GRAIN * grain + _LEAST_VARIANCE * np.eye(len(grain))
 
 
 @dataclass(frozen=True)
@@ -106,14 +101,27 @@ class Records:
     scatter: Matrix
     """The covariance of the real records about these points."""
     least: Matrix
-    """What is added to every covariance."""
-    moments: Matrix
+    """Added to every covariance, or clusters would collapse onto values of a discrete column."""
 
     @classmethod
-    def of(cls, points: Matrix, scatter: Matrix, least: Matrix) -> Self:
-        points = np.asfortranarray(points[:, : len(scatter)])
-        precise = points.astype(np.float64)
-        return cls(points, scatter, least, precise.T @ precise / max(1, len(points)) + scatter)
+    def of(cls, points: Matrix, scatter: Matrix, space: Space) -> Self:
+        """In as many leading components as `scatter` has."""
+        assert isinstance(space, Components)
+        width = len(scatter)
+        least = _GRAIN * space.grain[:width, :width] + _LEAST_VARIANCE * np.eye(width)
+        return cls(np.asfortranarray(points[:, :width]), scatter, least)
+
+    @classmethod
+    def at(cls, seat: Seat) -> Self:
+        """The group means of the records that have values at the site."""
+        width, view = max(_LEAST_COMPONENTS, 2 * seat.plan.clusters[-1]), seat.view
+        return cls.of(seat.points(seat.present), view.scatter[:width, :width], view.space)
+
+    @cached_property
+    def moments(self) -> Matrix:
+        precise = self.points.astype(np.float64)
+        moments: Matrix = precise.T @ precise / max(1, len(precise)) + self.scatter
+        return moments
 
     def fit(self, u: Matrix, *, shrink: bool = True) -> tuple[JointModel, Matrix]:
         """The likeliest model for memberships `u`, and the points' squared distances in it."""
@@ -121,12 +129,12 @@ class Records:
         sizes = u.sum(axis=0, dtype=np.float64) + 1e-9
         means = (u.T @ self.points) / sizes[:, None]
         covariance = self.moments - (means.T * sizes) @ means / count
-        least = self.least
         if shrink:
             share = min(1.0, _SHRINKAGE * width / count)
             covariance += share * (np.trace(covariance) / width * np.eye(width) - covariance)
-        whitening = np.linalg.inv(np.linalg.cholesky(covariance + least)).T
-        blur = np.array([np.vdot(whitening, each @ whitening) for each in (least, self.scatter)])
+        whitening = np.linalg.inv(np.linalg.cholesky(covariance + self.least)).T
+        added = (self.least, self.scatter)
+        blur = np.array([np.vdot(whitening, each @ whitening) for each in added])
         weights = (sizes + 1) / (sizes + 1).sum()
         prototypes = means @ whitening
         if shrink:
@@ -142,17 +150,17 @@ class Records:
         return model, squared
 
     def structure(self, u: Matrix) -> float:
-        """How much better than one Gaussian the clusters fit this site's records, by BIC.
+        """How much better than one Gaussian the clusters fit this site's records.
 
         Only the site's own columns count, so one blob whose columns are correlated across sites
-        gains nothing. The gain is per record, and 0 at a site that sees no structure.
+        gains nothing. The gain is per record, less a penalty, and never negative.
         """
         count, width = self.points.shape
         if count <= width + u.shape[1]:
             return 0.0
         gain = self._likelihood(u) - self._likelihood(np.ones((count, 1), u.dtype))
         parameters = (u.shape[1] - 1) * (width + 2)
-        return max(0.0, gain - parameters * float(np.log(count)) / (2 * count))
+        return max(0.0, gain - _PENALTY * parameters / count)
 
     def _likelihood(self, u: Matrix) -> float:
         model, squared = self.fit(u, shrink=False)

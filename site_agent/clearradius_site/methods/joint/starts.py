@@ -1,7 +1,7 @@
 """Each site's opening partition, and the starts that the target makes of them."""
 
 from collections.abc import Iterator, Sequence
-from itertools import cycle, islice
+from itertools import chain, islice, repeat
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,13 +10,14 @@ from clearradius_shared.codec import Note
 from clearradius_site.methods.clear_radius import squared_distances
 from clearradius_site.methods.interface import Matrix
 from clearradius_site.methods.joint.evidence import combined, levels_of
+from clearradius_site.methods.joint.merging import merged
 from clearradius_site.methods.joint.spectral import embedding
 from clearradius_site.methods.seeding import kmeans
 from clearradius_site.summary.passes import evenly
 from clearradius_site.summary.shaping import principal_axes
 
 STARTS = 5
-_RECORDS = 2000
+_FEWEST, _PER_CLUSTER, _SHARE, _MOST = 200, 60, 0.2, 2000
 _TRIES = 8
 # An opening's cell says how much further a prototype is than the nearest, against the mean.
 _OPENING_CUTS = np.array([0.2, 0.6, 1.2])
@@ -24,6 +25,14 @@ _EXTRA_PROTOTYPES = 4
 _WIDEST_PICTURE = 32
 _BEYOND_CHANCE, _LEAST_WEIGHT = 1.5, 0.1
 _FAINT = 0.01  # of the leading axis's variance
+
+
+def few_records(records: int, clusters: int) -> NDArray[np.bool_]:
+    """Which of the target's records the starts are made from."""
+    wanted = max(_FEWEST, _PER_CLUSTER * clusters, int(_SHARE * records))
+    few = np.zeros(records, bool)
+    few[evenly(np.arange(records), min(wanted, max(_MOST, 20 * clusters)))] = True
+    return few
 
 
 def opening(points: Matrix, clusters: int) -> Note:
@@ -66,33 +75,32 @@ def alone(picture: Matrix, clusters: int, random: np.random.Generator) -> Matrix
 def propose(
     pictures: Sequence[Matrix], clusters: int, count: int, random: np.random.Generator
 ) -> Note:
-    """A column per start: clusters from 1 for the records that it was made from, else 0."""
-    used = _some(len(pictures[0]), clusters)
-    labels = np.zeros((len(pictures[0]), count), np.uint16)
-    views = _views([each[used] for each in pictures], clusters, random)
-    for start, view in enumerate(islice(cycle(views), count)):
-        tries = _TRIES if start < STARTS else 1  # later starts are there to differ
-        labels[used, start] = 1 + _to_centres(view, clusters, random, tries).argmin(axis=1)
-    return Note(labels, clusters + 1, matrices=count)
-
-
-def _views(
-    pictures: Sequence[Matrix], clusters: int, random: np.random.Generator
-) -> Iterator[Matrix]:
-    """The records in several geometries, each of which suits another kind of cluster."""
+    """A column of labels per start."""
     evened = np.hstack(
         [
             weight * _of_unit_variance(half_whitened(each))
             for weight, each in zip(_corroboration(pictures), pictures, strict=True)
         ]
     )
-    yield evened
-    yield embedding(evened, clusters, random)
-    # With every site whitened, only what several sites see stands out (canonical correlation).
-    yield _leading(_whitened(evened), clusters + 1)
-    plain = np.hstack(pictures)
-    yield plain
-    yield _leading(plain, clusters)
+
+    def starts(tries: int) -> Iterator[NDArray[np.intp]]:
+        """Each suits another kind of cluster."""
+
+        def kmeans_in(view: Matrix, count: int = clusters, tries: int = tries) -> NDArray[np.intp]:
+            labels: NDArray[np.intp] = _to_centres(view, count, random, tries).argmin(axis=1)
+            return labels
+
+        yield kmeans_in(evened)
+        yield kmeans_in(embedding(evened, clusters, random))
+        yield merged(evened, kmeans_in(evened, 2 * clusters + 2, min(tries, 2)), clusters)
+        # With every site whitened, only what several sites see stands out (canonical correlation).
+        shared = _whitened(evened)
+        yield kmeans_in(_whitened(shared @ principal_axes(shared, clusters + 1, _FAINT)))
+        yield kmeans_in(np.hstack(pictures))
+
+    # Further starts are there to differ, so they get one try each.
+    endless = chain.from_iterable(map(starts, chain([_TRIES], repeat(1))))
+    return Note(np.column_stack(list(islice(endless, count))), clusters, matrices=count)
 
 
 def _corroboration(pictures: Sequence[Matrix]) -> list[float]:
@@ -108,10 +116,6 @@ def _corroboration(pictures: Sequence[Matrix]) -> list[float]:
     return [float(weight) for weight in weights / weights.max()]
 
 
-def _leading(points: Matrix, count: int) -> Matrix:
-    return _whitened(points @ principal_axes(points, count, _FAINT))
-
-
 def _of_unit_variance(points: Matrix) -> Matrix:
     scaled: Matrix = points / np.sqrt(points.var(axis=0).sum() + 1e-12)
     return scaled
@@ -125,9 +129,5 @@ def _whitened(components: Matrix) -> Matrix:
 def _to_centres(points: Matrix, clusters: int, random: np.random.Generator, tries: int) -> Matrix:
     """Squared distances to the centres that k-means finds."""
     tries = tries if clusters < 25 else min(tries, 3)
-    centres = kmeans(points[_some(len(points), clusters)], clusters, random, tries)
+    centres = kmeans(points, clusters, random, tries)
     return squared_distances(points, centres)
-
-
-def _some(records: int, clusters: int) -> NDArray[np.integer]:
-    return evenly(np.arange(records), max(_RECORDS, 20 * clusters))

@@ -1,0 +1,105 @@
+"""The private default on real and generated tables, beside what pooling the columns gives."""
+
+from itertools import combinations
+
+import numpy as np
+import pytest
+from sklearn.cluster import KMeans
+from sklearn.datasets import load_breast_cancer, load_digits, load_iris, load_wine
+from sklearn.metrics import adjusted_rand_score as ari
+from sklearn.preprocessing import scale
+
+from clearradius import CollaborativeClustering
+
+
+def fit(tables, truth, **options):
+    return CollaborativeClustering(len(set(truth)), **options).fit(tables)
+
+
+def pooled(tables, truth):
+    kmeans = KMeans(len(set(truth)), n_init=5, random_state=0)
+    return ari(truth, kmeans.fit_predict(scale(np.hstack(tables))))
+
+
+def round_clusters(shares, records, widths, apart):
+    random = np.random.default_rng(0)
+    truth = random.choice(len(shares), records, p=shares)
+    centres = [random.normal(0, apart, (len(shares), width)) for width in widths]
+    return [each[truth] + random.normal(size=(records, each.shape[1])) for each in centres], truth
+
+
+@pytest.fixture(scope="module")
+def real():
+    """Each set's tables, classes and default fit."""
+    sets = []
+    for load, sites in [(load_iris, 2), (load_wine, 3), (load_breast_cancer, 3), (load_digits, 2)]:
+        values, truth = load(return_X_y=True)
+        tables = np.array_split(values, sites, axis=1)
+        sets.append((tables, truth, fit(tables, truth)))
+    return sets
+
+
+def test_real_sets_are_clustered_better_than_by_pooled_kmeans(real):
+    gains = [ari(truth, model.labels_) - pooled(tables, truth) for tables, truth, model in real]
+    assert min(gains) > -0.05
+    assert np.mean(gains) > 0.08
+
+
+def test_seeds_agree(real):
+    agreement = []
+    for tables, truth, model in real:
+        runs = [model, *(fit(tables, truth, random_state=seed) for seed in (1, 2))]
+        agreement += [ari(one.labels_, other.labels_) for one, other in combinations(runs, 2)]
+    assert np.mean(agreement) >= 0.9
+
+
+def test_two_sites_of_pure_noise_cost_little(real):
+    random, costs = np.random.default_rng(0), []
+    for tables, truth, model in real:
+        noise = [random.normal(size=(len(truth), width)) for width in (5, 20)]
+        costs.append(ari(truth, model.labels_) - ari(truth, fit(tables + noise, truth).labels_))
+    assert np.mean(costs) < 0.02
+
+
+def test_refinement_halves_the_fuzzy_records_at_almost_no_cost(real):
+    before = sum(len(model.result_.fuzzy) for _, _, model in real)
+    assert 0 < 2 * sum((model.tiers_ == "fuzzy").sum() for _, _, model in real) <= before
+    costs = [
+        ari(truth, model.result_.unrefined().argmax(axis=1)) - ari(truth, model.labels_)
+        for _, truth, model in real
+    ]
+    assert np.mean(costs) <= 0.005
+
+
+def test_forty_thousand_overlapping_records_lose_little_to_pooling():
+    tables, truth = round_clusters([0.2] * 5, 40_000, (5, 5, 5), apart=0.62)
+    peer = pooled(tables, truth)
+    assert 0.6 < peer < 0.8
+    assert ari(truth, fit(tables, truth).labels_) > peer - 0.05
+
+
+def test_small_clusters_are_found_beside_a_large_one():
+    tables, truth = round_clusters([0.7, 0.2, 0.06, 0.04], 1500, (6, 6), apart=1.5)
+    assert ari(truth, fit(tables, truth).labels_) > 0.95
+
+
+def test_skewed_columns():
+    tables, truth = round_clusters([0.25] * 4, 800, (6, 6), apart=1.5)
+    tables = [np.exp(each) for each in tables]
+    assert ari(truth, fit(tables, truth).labels_) > max(0.7, pooled(tables, truth) + 0.3)
+
+
+def test_a_batch_column_does_not_take_over():
+    tables, truth = round_clusters([0.5, 0.5], 400, (5, 5), apart=1.5)
+    tables[0] = np.column_stack([tables[0], np.arange(400) % 2])
+    assert ari(truth, fit(tables, truth).labels_) > 0.95
+
+
+@pytest.mark.parametrize("share", [0.5, 0.05])
+def test_a_partner_that_holds_some_records_helps_with_those(share):
+    tables, truth = round_clusters([0.25] * 4, 2000, (3, 12), apart=1.6)
+    held = np.random.default_rng(1).random(2000) < share
+    tables[1][~held] = np.nan
+    alone, together = fit(tables[:1], truth).labels_, fit(tables, truth).labels_
+    assert ari(truth[held], together[held]) > ari(truth[held], alone[held])
+    assert ari(truth[~held], together[~held]) > ari(truth[~held], alone[~held]) - 0.05
