@@ -52,8 +52,8 @@ class Reason(StrEnum):
     )
     TOO_FEW_RECORDS = (
         "too_few_records",
-        "has too few distinct records for that many clusters; "
-        "if its table holds one column per record, it is transposed",
+        "has too few distinct records for that many clusters (similar ones travel as groups of "
+        "at least 5); if its table holds one column per record, it is transposed",
     )
     COLLAPSED = (
         "collapsed",

@@ -78,7 +78,7 @@ def reaches(plan: Plan, address: Address, site: str) -> bool:
         case Channel.KEY:
             return site == address.recipient
         case Channel.PARTITION:
-            return address.sender in plan.weights(site)
+            return plan.hears(site, address.sender)
         case Channel.REPORT:
             return site == plan.target
         case Channel.PSEUDONYMS:

@@ -96,6 +96,9 @@ class JobRequest(Record):
     def partners(self) -> tuple[str, ...]:
         return tuple(site for site in self.sites if site != self.target)
 
+    def hears(self, site: str, peer: str) -> bool:
+        return self.alpha[self.sites.index(site)][self.sites.index(peer)] > 0
+
     def weights(self, site: str) -> dict[str, float]:
         """The peers that `site` listens to, in name order, with their α."""
         row = self.alpha[self.sites.index(site)]

@@ -176,7 +176,7 @@ class SiteMachine:
     def _round(self, say: Say, wire: Wire) -> Script[Heard]:
         plan, name = self._plan, self._name
         is_target = name == plan.target
-        is_heard = any(name in plan.weights(site) for site in plan.sites)
+        is_heard = any(plan.hears(site, name) for site in plan.sites)
         notes = {
             Channel.PARTITION: say.partition if is_heard else Note(),
             Channel.CALL if is_target else Channel.REPORT: say.call if is_target else say.report,
