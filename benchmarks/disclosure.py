@@ -59,7 +59,7 @@ def attack(tables, truth, seed, options, *, exact=False):
     listed = members[request.target].summary
     labels = result.labels[listed.rows]
     searched = draw_sample(result.findings.plan, len(labels))
-    everything = measure.clues_in((note for each in notes.values() for note in each), searched)
+    everything = [note for each in notes.values() for note in each]
 
     figures = defaultdict(list)
     for partner in request.partners:
@@ -68,8 +68,8 @@ def attack(tables, truth, seed, options, *, exact=False):
         held = places >= 0
         rows = tables[partner].rows(summary.rows[places[held]])
         # Other partners' notes can also mislead, so the attacker may leave them out.
-        choices = [measure.clues_in(notes[partner], searched), everything][: len(request.partners)]
-        scores = [measure.predictability(clues[held], rows, seed) for clues in choices]
+        choices = [notes[partner], everything][: len(request.partners)]
+        scores = [measure.disclosed(each, searched, rows, seed, held) for each in choices]
         figures["exact" if exact else "private"].append(max(scores))
         if not exact:
             figures["labels"].append(

@@ -4,6 +4,7 @@
 
 DATA has a folder per set, with a CSV per site (the first by name is the target) and labels.csv.
 Figures are adjusted Rand indices (ARI) against the labels, averaged over the seeds.
+"files" is `joint` as `simulate` runs it; the other columns of ours come from the estimator.
 """
 
 import argparse
@@ -22,15 +23,32 @@ from sklearn.mixture import GaussianMixture
 from sklearn.preprocessing import scale
 
 from clearradius import CollaborativeClustering
+from clearradius.local_job import prepare, run_locally
+from clearradius.request import build_request
+from clearradius_site.tables import read_table
 
 PEERS = ["k-means", "mixture", "spectral", "skfuzzy"]
 
 
+def site_files(folder):
+    return sorted(file for file in folder.glob("*.csv") if file.name != "labels.csv")
+
+
 def read_set(folder):
     truth = pd.read_csv(folder / "labels.csv", index_col="id")["label"]
-    files = sorted(file for file in folder.glob("*.csv") if file.name != "labels.csv")
-    tables = [pd.read_csv(file, index_col="id").loc[truth.index].to_numpy(float) for file in files]
-    return tables, pd.factorize(truth)[0]
+    frames = [pd.read_csv(file, index_col="id") for file in site_files(folder)]
+    records = frames[0].index
+    tables = [frame.loc[records].to_numpy(float) for frame in frames]
+    return tables, pd.factorize(truth[records])[0]
+
+
+def from_files(folder, clusters, seed):
+    """The labels that `simulate` gives. It orders records by ID, and the estimator by content."""
+    tables = {file.stem: read_table(file, id_column="id") for file in site_files(folder)}
+    sites = dict.fromkeys(tables, "main")
+    request = build_request(sites, clusters=clusters, purpose="quality benchmark", seed=seed)
+    members = {site: prepare(request, site, table, "auto") for site, table in tables.items()}
+    return run_locally(request, tables, members).result.labels
 
 
 def pooled_labels(tables, clusters, seed):
@@ -52,14 +70,15 @@ def ours(tables, clusters, seed=0):
     return CollaborativeClustering(clusters, random_state=seed).fit(tables)
 
 
-def measure(tables, truth, seed):
+def measure(folder, tables, truth, seed):
     """One seed's figures, and its labels."""
     clusters, random = truth.max() + 1, np.random.default_rng(seed)
     fit = ours(tables, clusters, seed)
     noise = [random.normal(size=(len(truth), width)) for width in (5, 20)]
     peers = [ari(truth, labels) for labels in pooled_labels(tables, clusters, seed)]
     return fit.labels_, {
-        "joint": ari(truth, fit.labels_),
+        "files": ari(truth, from_files(folder, int(clusters), seed)),
+        "arrays": ari(truth, fit.labels_),
         **dict(zip(PEERS, peers, strict=True)),
         "unrefined": ari(truth, fit.result_.unrefined().argmax(axis=1)),
         "2 noise sites": ari(truth, ours(tables + noise, clusters, seed).labels_),
@@ -72,7 +91,7 @@ def real_sets(options):
     rows = {}
     for name in options.sets or sorted(f.parent.name for f in options.data.glob("*/labels.csv")):
         tables, truth = read_set(options.data / name)
-        runs = [measure(tables, truth, seed) for seed in range(options.seeds)]
+        runs = [measure(options.data / name, tables, truth, seed) for seed in range(options.seeds)]
         pairs = [ari(first[0], second[0]) for first, second in combinations(runs, 2)]
         rows[name] = pd.DataFrame([figures for _, figures in runs]).mean().to_dict()
         rows[name] |= {"seeds agree": np.mean(pairs or np.nan), "classes": truth.max() + 1}

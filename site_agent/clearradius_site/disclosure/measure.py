@@ -1,6 +1,6 @@
 """The attack behind every disclosure figure: from a fifth of a table's rows, predict the rest."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ from clearradius_shared.codec import Note
 Matrix = NDArray[np.float64]
 
 _KNOWN = 5  # one row in this many
+_FEWEST_APART = 20
 _TREES = 50
 _SPLIT_CANDIDATES = 32
 _TREE_OUTPUTS = 32
@@ -32,6 +33,29 @@ def clues_in(notes: Iterable[Note], searched: NDArray[np.bool_]) -> Matrix:
         columns[:, searched if len(cells) < len(searched) else slice(None)] = cells.T
         distinct.update((column.tobytes(), column) for column in columns)
     return np.column_stack([np.zeros(len(searched)), *distinct.values()])
+
+
+def disclosed(
+    notes: Sequence[Note],
+    searched: NDArray[np.bool_],
+    rows: NDArray[Any],
+    seed: int = 0,
+    held: slice | NDArray[np.bool_] = slice(None),
+) -> float:
+    """What the notes predict of the `held` records' rows.
+
+    Openings cover only some records, so the attacker may also model those and the rest apart.
+    """
+    clues = clues_in(notes, searched)[held]
+    first = [note for note in notes if note.rows is not None][:1]
+    opened = clues_in(first, searched)[held].sum(axis=1) > 0
+    together = predictability(clues, rows, seed)
+    if min(opened.sum(), (~opened).sum()) < _FEWEST_APART:
+        return together
+    # Messages about all records can be learnt from all the known rows.
+    rest = predictability(clues[:, clues[~opened].any(axis=0) | ~clues.any(axis=0)], rows, seed)
+    apart = predictability(clues[opened], rows[opened], seed)
+    return max(together, rest + float(opened.mean()) * max(0.0, apart - rest))
 
 
 def indicators(labels: NDArray[Any]) -> Matrix:

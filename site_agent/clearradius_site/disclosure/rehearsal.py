@@ -55,7 +55,7 @@ def rehearse(table: Table, summary: Summary, clusters: int) -> Rehearsal:
     varied = np.bincount(groups, (rows != rows[firsts][groups]).any(axis=1)) > 0
     jobs = [_converse(seat, _stand_in(seat, number)) for number in range(_STAND_INS)]
     everyone = np.ones(len(records), bool)
-    scores = [measure.predictability(measure.clues_in(sent, everyone), rows) for sent, _ in jobs]
+    scores = [measure.disclosed(sent, everyone, rows) for sent, _ in jobs]
     notes, labels = jobs[int(np.argmax(scores))]
     return Rehearsal(
         labels=measure.predictability(measure.indicators(labels), rows),

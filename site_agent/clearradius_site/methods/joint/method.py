@@ -16,7 +16,7 @@ from clearradius_site.methods.joint.run import Run
 from clearradius_site.methods.subsets import among, widened
 from clearradius_site.results.result import StopReason
 
-_SAMPLE = 10_000
+_SAMPLE = 20_000
 _RACE_ROUNDS = 4
 # Rounding keeps a few records flickering for ever, so it sets a floor under `tol`.
 _ROUNDED_TOL = 0.003
@@ -33,7 +33,7 @@ class Joint:
     def search(self, seat: Seat, clusters: int) -> Talk[Fit]:
         plan = seat.plan
         # Openings and rival starts disclose the most, so they cover few records: always the same.
-        few = starts.few_records(len(seat.groups), plan.clusters[-1])
+        few = starts.few_records(len(seat.groups), plan.clusters[-1], seat.exact)
         heard = yield Say(call=Note(few[:, None], levels=2, matrices=0))
         kept = np.flatnonzero(heard.call.matrix)
         run, alone = yield from among(_race(seat.only(kept), clusters), kept, len(few))

@@ -27,9 +27,9 @@ _BEYOND_CHANCE, _LEAST_WEIGHT = 1.5, 0.1
 _FAINT = 0.01  # of the leading axis's variance
 
 
-def few_records(records: int, clusters: int) -> NDArray[np.bool_]:
+def few_records(records: int, clusters: int, exact: bool) -> NDArray[np.bool_]:
     """Which of the target's records the starts are made from."""
-    wanted = max(_FEWEST, _PER_CLUSTER * clusters, int(_SHARE * records))
+    wanted = records if exact else max(_FEWEST, _PER_CLUSTER * clusters, int(_SHARE * records))
     few = np.zeros(records, bool)
     few[evenly(np.arange(records), min(wanted, max(_MOST, 20 * clusters)))] = True
     return few
