@@ -36,8 +36,9 @@ def scikit_fuzzy(points: np.ndarray, clusters: int, rounds: int) -> int:
 def tribble(path: str, points: np.ndarray, clusters: int, rounds: int) -> int:
     from tribbleclustering import cfcm, fcm
 
-    module = cfcm if path == "compiled" else fcm
-    return module.fuzzy_c_means(points, clusters, max_iter=rounds, random_state=0).n_iter_
+    if path == "compiled":
+        return cfcm.fuzzy_c_means(points, clusters, max_iter=rounds, random_state=0)[2]
+    return fcm.fuzzy_c_means(points, clusters, max_iter=rounds, random_state=0).n_iter_
 
 
 def per_round(run: Run, points: np.ndarray, clusters: int, rounds: int) -> float:
