@@ -8,6 +8,7 @@ from clearradius.fitted import FittedSite
 from clearradius.memory import Member, run_in_memory
 from clearradius_shared.limits import MIN_GROUP_SIZE
 from clearradius_shared.plan import JobRequest
+from clearradius_site.blocks import single_threaded_blas
 from clearradius_site.results.conclude import conclude
 from clearradius_site.results.result import Result
 from clearradius_site.summary.build import summarise
@@ -36,6 +37,7 @@ def prepare(
     )
 
 
+@single_threaded_blas()
 def run_locally(
     request: JobRequest,
     tables: Mapping[str, Table],

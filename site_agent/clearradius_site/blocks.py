@@ -9,7 +9,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import Any, TypeVar
@@ -48,7 +48,8 @@ class _BlasLimit:
     """Holds BLAS to one thread while any site in this process computes.
 
     Threaded sums would make results depend on the thread count. The limit is process-wide, so it
-    is lifted only when the last user leaves.
+    is lifted only when the last user leaves. threadpoolctl lets only the thread that set a limit
+    lift it, so both happen on a thread of their own.
     """
 
     def __init__(self) -> None:
@@ -65,7 +66,8 @@ class _BlasLimit:
     def __call__(self) -> Iterator[None]:
         with self._lock:
             if not self._users:
-                self._limit = self._libraries.limit(limits=1, user_api="blas")
+                self._keeper = ThreadPoolExecutor(1, "clearradius-blas")
+                self._limit = self._keeper.submit(self._enter).result()
             self._users += 1
         try:
             yield
@@ -73,7 +75,13 @@ class _BlasLimit:
             with self._lock:
                 self._users -= 1
                 if not self._users:
-                    self._limit.restore_original_limits()
+                    self._keeper.submit(self._limit.close)
+                    self._keeper.shutdown()
+
+    def _enter(self) -> ExitStack:
+        stack = ExitStack()
+        stack.enter_context(self._libraries.limit(limits=1, user_api="blas"))
+        return stack
 
 
 single_threaded_blas = _BlasLimit()

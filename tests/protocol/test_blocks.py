@@ -46,3 +46,24 @@ def test_a_dask_cluster_of_two_processes_changes_nothing(tables, expected):
         workers = set(blocks.map_blocks(os.getpid, range(40), lambda _: ()))
         np.testing.assert_array_equal(fits(tables), expected)
     assert len(workers) == 2 and os.getpid() not in workers
+
+
+def test_blas_is_limited_from_any_thread_and_put_back_by_the_last_to_leave():
+    def counts():
+        return {
+            each["num_threads"]
+            for each in blocks.single_threaded_blas._libraries.info()
+            if each["user_api"] == "blas"
+        }
+
+    before = counts()
+    with ThreadPoolExecutor(1) as other:
+        for _ in range(2):
+            first, second = blocks.single_threaded_blas(), blocks.single_threaded_blas()
+            other.submit(first.__enter__).result()
+            with second:
+                other.submit(first.__exit__, None, None, None).result()
+                assert counts() == {1}
+            assert counts() == before
+            with blocks.single_threaded_blas():
+                assert counts() == {1}

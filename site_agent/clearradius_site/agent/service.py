@@ -14,7 +14,7 @@ from clearradius_site.agent.journal import list_jobs
 from clearradius_site.agent.runner import Runner, Workplace
 from clearradius_site.agent.shelf import Shelf
 from clearradius_site.agent.state import Site
-from clearradius_site.blocks import dask_cluster
+from clearradius_site.blocks import dask_cluster, single_threaded_blas
 
 log = logging.getLogger(__name__)
 _TIDY_SECONDS = 3600
@@ -29,6 +29,7 @@ def serve(
     """
     with ExitStack() as stack:
         stack.enter_context(site.serving())
+        stack.enter_context(single_threaded_blas())  # once, rather than in every round
         policy = site.policy.read()
         if policy.dask_scheduler:
             stack.enter_context(dask_cluster(policy.dask_scheduler))
