@@ -13,6 +13,10 @@ _METHODS = {
     "joint": "collaborative fuzzy clustering in which the sites' evidence multiplies",
     "classic": "Pedrycz's collaborative fuzzy c-means with the clear radius of Gao et al., 2018",
 }
+_REFINEMENTS = {
+    "joint": "refined by cubing their memberships and weighting them by the clear radius.",
+    "classic": "refined by the clear radius.",
+}
 _STOPS = {
     "converged": "The job converged after {rounds}.",
     "cycle": "The job stopped after {rounds}, when the partitions began to repeat in a cycle.",
@@ -54,7 +58,9 @@ def finding(findings: Findings, summary: Summary) -> str:
         far = counted(summary["far"], "record") if summary["far"] else "No record"
         sentences.append(f"{far} lay far from every cluster.")
     if findings.selection:
-        sentences.append(f"Of {_tried(findings)} clusters, {findings.clusters} fitted best.")
+        sentences.append(
+            f"Of {_tried(findings)} clusters, {findings.clusters} were chosen by their fit."
+        )
     if findings.contributions:
         site, most = max(findings.contributions.items(), key=lambda item: item[1].moved_without)
         moved = f"{percent(most.moved_without)} of the records would change cluster."
@@ -122,7 +128,7 @@ def methods(findings: Findings, summary: Summary) -> str:
         sentences.append(
             f"A record is clear if its top membership is above {plan.clear_above:g}, fuzzy if it "
             f"is below {plan.fuzzy_below:g}, and sub-clear otherwise; fuzzy records were "
-            + ("refined by the clear radius." if summary["refined"] else "not refined.")
+            + (_REFINEMENTS[plan.method] if summary["refined"] else "not refined.")
         )
     if findings.jaccard:
         sentences.append(f"Stability was measured over {counted(plan.stability, 'refit')}.")
