@@ -1,10 +1,12 @@
 """Pauses between attempts."""
 
-import random
 import threading
+from random import SystemRandom
 
 _FIRST_SECONDS = 0.05
 _LONGEST_SECONDS = 15.0
+# The global generator belongs to the program that the agent's threads run in.
+_JITTER = SystemRandom()
 
 
 class Stopped(BaseException):
@@ -19,6 +21,6 @@ class Backoff:
         self._seconds = _FIRST_SECONDS
 
     def pause(self) -> None:
-        if self._stopping.wait(self._seconds * random.uniform(0.5, 1)):
+        if self._stopping.wait(self._seconds * _JITTER.uniform(0.5, 1)):
             raise Stopped
         self._seconds = min(1.5 * self._seconds, _LONGEST_SECONDS)
