@@ -28,11 +28,14 @@ def darker(cluster: int) -> str:
 
 
 def text_width(text: str) -> float:
-    """An estimate, for text of 12 pixels."""
-    return _LETTER * sum(
-        1.85 if east_asian_width(letter) in "WF" else 1.25 if letter.isupper() else 1
-        for letter in text
-    )
+    """An estimate for text of 12 pixels, with room for DejaVu Sans, the widest usual font."""
+    return _LETTER * sum(map(_letters_wide, text))
+
+
+def _letters_wide(letter: str) -> float:
+    if letter in "%MWmw" or east_asian_width(letter) in "WF":
+        return 1.85
+    return 1.25 if letter.isupper() or letter.isdigit() else 1
 
 
 def shortened(text: str, width: float) -> str:
