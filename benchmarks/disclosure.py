@@ -1,6 +1,6 @@
 """How well the target can predict a partner's rows from all that it receives in one job.
 
-    python benchmarks/disclosure.py DATA [--sets iris wine] [--seeds 3] [--quick] [--page]
+    ./run bench disclosure DATA [--sets iris wine] [--seeds 3] [--quick] [--page]
 
 DATA has a folder per set, with a CSV per site (the first by name is the target) and labels.csv.
 Figures are R², averaged over a set's partners and the seeds.

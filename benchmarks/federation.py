@@ -1,6 +1,6 @@
 """A real coordinator and agents on loopback, with durable writes: scale, memory and latency.
 
-python benchmarks/federation.py [sites] [queue] [round] [delay]
+./run bench federation [sites] [queue] [round] [delay]
 """
 
 import asyncio

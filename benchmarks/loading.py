@@ -1,6 +1,6 @@
 """Time and peak memory of reading a CSV file into a table, at one size and at ten times that.
 
-    python benchmarks/loading.py [--folder DIR] [SHAPE ...]
+    ./run bench loading [--folder DIR] [SHAPE ...]
 
 Every read runs in a fresh process. The largest files take 1.5 GB in DIR, and as much as 2.5 GB
 more while one is read.

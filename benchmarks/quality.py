@@ -1,6 +1,6 @@
 """Cluster quality of the private default, beside methods that pool every site's columns.
 
-    python benchmarks/quality.py DATA [--sets iris wine] [--seeds 5] [--quick]
+    ./run bench quality DATA [--sets iris wine] [--seeds 5] [--quick]
 
 DATA has a folder per set, with a CSV per site (the first by name is the target) and labels.csv.
 Figures are adjusted Rand indices (ARI) against the labels, averaged over the seeds.

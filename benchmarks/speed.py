@@ -1,4 +1,4 @@
-"""Every speed figure, beside the peers': python benchmarks/speed.py [SECTION...]
+"""Every speed figure, beside the peers': ./run bench speed [SECTION...]
 
 Sections: rounds, files, network, capped, start. A ratio is how many times faster we are.
 """
