@@ -33,7 +33,7 @@ def commands(*scripts):
     return [
         rest
         for first, *rest in words
-        if first in ("clearradius", "./run") and rest[0] not in ("test", "tool")
+        if first in ("clearradius", "./run") and rest[0] not in ("test", "bench", "tool")
     ]
 
 
