@@ -85,8 +85,27 @@ def test_small_clusters_are_found_beside_a_large_one():
 
 def test_skewed_columns():
     tables, truth = round_clusters([0.25] * 4, 800, (6, 6), apart=1.5)
+    plain = ari(truth, fit(tables, truth).labels_)
     tables = [np.exp(each) for each in tables]
-    assert ari(truth, fit(tables, truth).labels_) > max(0.7, pooled(tables, truth) + 0.3)
+    assert ari(truth, fit(tables, truth).labels_) > max(plain - 0.03, pooled(tables, truth) + 0.5)
+
+
+def test_many_small_clusters_beside_a_wide_spread_that_means_nothing():
+    """As faces under changing light: a record's nearest neighbours are then of other clusters."""
+    random, truth = np.random.default_rng(0), np.arange(300) % 30
+    tables = [
+        (random.normal(size=(30, 12))[truth] + 0.3 * random.normal(size=(300, 12)))
+        @ random.normal(size=(12, 80))
+        + 5 * random.normal(size=(300, 3)) @ random.normal(size=(3, 80))
+        for _ in range(2)
+    ]
+    assert pooled(tables, truth) < 0.3
+    assert ari(truth, fit(tables, truth).labels_) > 0.85
+
+
+def test_faint_clusters_among_many_columns_survive_grouping():
+    tables, truth = round_clusters([0.2] * 5, 2000, (20, 20, 20), apart=0.36)
+    assert ari(truth, fit(tables, truth).labels_) > pooled(tables, truth) - 0.12
 
 
 def test_a_batch_column_does_not_take_over():

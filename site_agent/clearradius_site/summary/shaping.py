@@ -12,9 +12,12 @@ Rows = NDArray[np.floating[Any]]
 
 # From nearly the logarithm of the upper tail to nearly that of the lower one.
 _POWERS = (0.01, 0.25, 0.5, 0.75, 1.25, 1.5, 1.75, 1.99)
+# Power 0 stands for the plain logarithm, which starts this far below a column's median.
+_LOGARITHM, _LOG_REACH = 0.0, 0.98
 _KNOTS = 1024
 _JUDGED_RECORDS = 2000
-_LEAST_GAIN = 0.01  # log-likelihood per record
+_LEAST_GAIN, _LEAST_LOG_GAIN = 0.01, 0.15  # log-likelihood per record
+_FEW_TIES = 0.02
 _SPARSE_COLUMNS = 100
 _SPARSE_SHARE = 0.7
 
@@ -30,14 +33,16 @@ def yeo_johnson(values: Rows, powers: NDArray[np.float64] | float) -> Rows:
 def _curves() -> Rows:
     """Each power's transform, at knots spaced evenly in z / (1 + |z|)."""
     squeezed = np.linspace(-1, 1, _KNOTS + 1).clip(-0.9999, 0.9999)
-    return yeo_johnson(squeezed / (1 - np.abs(squeezed)), np.array(_POWERS)[:, None])
+    knots = squeezed / (1 - np.abs(squeezed))
+    logarithm = np.log1p(knots.clip(-0.99))
+    return np.vstack([logarithm, yeo_johnson(knots, np.array(_POWERS)[:, None])])
 
 
 def shape(
     rows: Rows, centre: Rows, factor: Rows, powers: Rows, bounds: Rows, lengths: Rows, middle: Rows
 ) -> Rows:
     """Standardise, unskew, clip, scale each row to one length if `lengths` has any, and centre."""
-    curves = np.where(powers == 1, -1, np.searchsorted(_POWERS, powers))
+    curves = np.where(powers == 1, -1, np.searchsorted((_LOGARITHM, *_POWERS), powers))
     columns = np.stack([centre, factor, *bounds, middle])
     return _shape(np.require(rows, requirements=["C", "W"]), columns, curves, _curves(), lengths)
 
@@ -68,10 +73,13 @@ def _shape(
     return shaped
 
 
-def unskewing_powers(standardised: Rows) -> NDArray[np.float64]:
-    """Per column, the Yeo-Johnson power that makes it most nearly normal; 1 if none helps."""
+def unskewing(standardised: Rows) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """Per column about its median, the power that makes it most nearly normal, or 1.
+
+    Also what to multiply the column by first.
+    """
     values = standardised[:: 1 + len(standardised) // _JUDGED_RECORDS].astype(np.float32)
-    powers = np.ones(values.shape[1])
+    powers, factors = np.ones((2, values.shape[1]))
     graded = ((values > values.min(axis=0)) & (values < values.max(axis=0))).any(axis=0)
     values = values[:, graded]  # no power changes a column of two values
     stretch = (np.sign(values) * np.log1p(np.abs(values))).mean(axis=0)
@@ -82,9 +90,20 @@ def unskewing_powers(standardised: Rows) -> NDArray[np.float64]:
             for power in _POWERS
         ]
     )
-    helps = gains.max(axis=0) > _LEAST_GAIN
-    powers[graded] = np.where(helps, np.take(_POWERS, gains.argmax(axis=0)), 1)
-    return powers
+    gain = gains.max(axis=0, initial=0)
+    best = np.where(gain > _LEAST_GAIN, np.take(_POWERS, gains.argmax(axis=0)), 1)
+
+    # Concentrations span orders of magnitude, and no power spreads out their low end. A
+    # logarithm does, but would make a cluster of the zeros in a column of counts.
+    least = values.min(axis=0)
+    untied = (least < 0) & ((values == least).sum(axis=0) <= 1 + _FEW_TIES * len(values))
+    factor = _LOG_REACH / np.where(untied, -least, np.abs(values).max(axis=0))
+    logs = np.log1p(values * factor)
+    log_gain = np.log(factor) - logs.mean(axis=0) - np.log(logs.var(axis=0) / plain) / 2
+    logged = untied & (log_gain > gain + _LEAST_LOG_GAIN)
+    powers[graded] = np.where(logged, _LOGARITHM, best)
+    factors[graded] = np.where(logged, factor, 1)
+    return powers, factors
 
 
 def tail_weights(values: Rows) -> NDArray[np.float64]:

@@ -14,7 +14,7 @@ from clearradius_site.summary.shaping import (
     shape,
     tail_weights,
     tie_chances,
-    unskewing_powers,
+    unskewing,
 )
 from clearradius_site.tables import Encoding
 
@@ -70,7 +70,7 @@ class Components:
     centre: NDArray[np.float64]
     factor: NDArray[np.float64]
     powers: NDArray[np.float64]
-    """Each standardised column's Yeo-Johnson power. 1 leaves it as it is."""
+    """Each standardised column's Yeo-Johnson power. 1 leaves it, and 0 takes its logarithm."""
     bounds: NDArray[np.float64]
     """The least and the greatest value of each column after that."""
     lengths: NDArray[np.float64]
@@ -97,8 +97,8 @@ class Components:
         weights = np.ones(width)
         if standardise:
             scaled = scaled.about_bulk(sample)
-            powers = unskewing_powers(scaled.place(sample))
-            space = replace(space, centre=scaled.centre, factor=scaled.factor, powers=powers)
+            powers, more = unskewing(scaled.place(sample))
+            space = replace(space, centre=scaled.centre, factor=scaled.factor * more, powers=powers)
             unskewed = space._shaped(sample)
             reach = np.outer([-_CLIP, _CLIP], unskewed.std(axis=0, dtype=np.float64))
             space = replace(space, bounds=unskewed.mean(axis=0, dtype=np.float64) + reach)
