@@ -3,7 +3,8 @@
     ./run bench disclosure DATA [--sets iris wine] [--seeds 3] [--quick] [--page]
 
 DATA has a folder per set, with a CSV per site (the first by name is the target) and labels.csv.
-Figures are R², averaged over a set's partners and the seeds.
+Figures are R², averaged over a set's partners and the seeds. "target" is the other direction: what
+the target's messages tell a partner about the target's rows, above the labels alone.
 """
 
 import argparse
@@ -27,8 +28,8 @@ from clearradius_site.tables import read_table
 
 
 @contextmanager
-def received_by(target):
-    """Collects, per partner, every note that the target's machine decodes from its inboxes."""
+def overheard(target):
+    """Collects, per sender, every note that the target decodes, or a partner from the target."""
     notes, carry = defaultdict(list), SiteMachine._round
 
     def listening(machine, say, wire):
@@ -37,6 +38,8 @@ def received_by(target):
             for sender, note in (*heard.partitions.items(), *heard.reports.items()):
                 if sender != target:
                     notes[sender].append(note)
+        elif machine._name == machine._plan.partners[0]:
+            notes[target] += [heard.call, heard.partitions[target]]
         return heard
 
     with mock.patch.object(SiteMachine, "_round", listening):
@@ -54,12 +57,12 @@ def attack(tables, truth, seed, options, *, exact=False):
         exact=exact,
     )
     members = {site: prepare(request, site, table, "auto") for site, table in tables.items()}
-    with received_by(request.target) as notes:
+    with overheard(request.target) as notes:
         result = run_locally(request, tables, members).result
     listed = members[request.target].summary
     labels = result.labels[listed.rows]
     searched = draw_sample(result.findings.plan, len(labels))
-    everything = [note for each in notes.values() for note in each]
+    everything = [note for partner in request.partners for note in notes[partner]]
 
     figures = defaultdict(list)
     for partner in request.partners:
@@ -78,6 +81,10 @@ def attack(tables, truth, seed, options, *, exact=False):
             figures["all groups"].append(measure.ceiling(summary.groups[places[held]], rows))
         if options.page and seed == 0 and not exact:
             figures["page"].append(rehearse(tables[partner], summary, request.clusters[0]).messages)
+    if not exact:
+        rows = tables[request.target].rows(listed.rows)
+        told = measure.disclosed(notes[request.target], searched, rows, seed)
+        figures["target"] = [told - measure.predictability(measure.indicators(labels), rows, seed)]
     classes = [truth[record] for record in tables[request.target].ids]
     ari = adjusted_rand_score(classes, result.labels)
     means = {name: np.mean(values) for name, values in figures.items()}
@@ -111,7 +118,7 @@ def main():
     if not names:
         parser.error(f"{options.data} has no folder with a labels.csv")
 
-    columns = ["labels", "private", "above labels", "page", "all groups", "exact"]
+    columns = ["labels", "private", "above labels", "target", "page", "all groups", "exact"]
     columns += ["ARI private", "ARI exact"]
     rows = []
     for name in names:

@@ -1,4 +1,4 @@
-"""Trial jobs inside one site, with stand-ins for the target. Nothing is sent or stored."""
+"""Trial jobs inside one site, with a stand-in for the other. Nothing is sent or stored."""
 
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -19,8 +19,10 @@ from clearradius_site.tables import Table
 
 _RECORDS = 4000
 _COLUMNS = 300
-_SITE, _TARGET = "site", "stand-in"
-_STAND_INS, _BLENDS, _NOISE = 3, 4, 0.3
+_SITE, _STAND_IN = "site", "stand-in"
+_BLENDS = 4
+# Each trial's target, and the stand-in's noise. A partner says more to a target that knows less.
+_TRIALS = ((_STAND_IN, 0.3), (_STAND_IN, 3.0), (_SITE, 0.3))
 
 
 @dataclass(frozen=True)
@@ -44,8 +46,7 @@ def rehearse(table: Table, summary: Summary, clusters: int) -> Rehearsal:
     kept, groups = np.unique(summary.groups[records], return_inverse=True)
     view = summary.views["joint"]
     view = replace(view, means=view.means[kept])
-    plan = _plan(max(2, min(clusters, len(kept))))
-    seat = Seat(plan, _SITE, view, groups.astype(np.int32), {})
+    clusters = max(2, min(clusters, len(kept)))
 
     width = table.values.shape[1]
     columns = evenly(np.arange(width), _COLUMNS)
@@ -53,15 +54,18 @@ def rehearse(table: Table, summary: Summary, clusters: int) -> Rehearsal:
     rows = np.concatenate([table.rows(places[s])[:, columns] for s in spans(len(places), width)])
     firsts = np.unique(groups, return_index=True)[1]
     varied = np.bincount(groups, (rows != rows[firsts][groups]).any(axis=1)) > 0
-    jobs = [_converse(seat, _stand_in(seat, number)) for number in range(_STAND_INS)]
-    everyone = np.ones(len(records), bool)
+    everyone, jobs = np.ones(len(records), bool), []
+    for target, noise in _TRIALS:
+        held = {_STAND_IN: everyone} if target == _SITE else {}
+        seat = Seat(_plan(clusters, target), _SITE, view, groups.astype(np.int32), held)
+        jobs.append(_converse(seat, _stand_in(seat, noise)))
     scores = [measure.disclosed(sent, everyone, rows) for sent, _ in jobs]
     notes, labels = jobs[int(np.argmax(scores))]
     return Rehearsal(
         labels=measure.predictability(measure.indicators(labels), rows),
         messages=max(scores),
         ceiling=measure.ceiling(groups, rows),
-        clusters=plan.clusters[0],
+        clusters=clusters,
         records=len(records),
         columns=len(columns),
         matrices=sum(note.matrices for note in notes if note.rows is not None),
@@ -76,47 +80,49 @@ def _whole_groups(summary: Summary) -> NDArray[np.intp]:
     return evenly(np.flatnonzero((groups != ABSENT) & (groups % step == 0)), _RECORDS).astype(int)
 
 
-def _plan(clusters: int) -> Plan:
+def _plan(clusters: int, target: str) -> Plan:
     keys = PublicKeys(signing="0" * 64, sealing="0" * 64)
     return Plan(
         purpose="rehearsal",
-        tables=dict.fromkeys((_SITE, _TARGET), "main"),
-        target=_TARGET,
+        tables=dict.fromkeys((_SITE, _STAND_IN), "main"),
+        target=target,
         clusters=(clusters,),
         alpha=((0, 1), (1, 0)),
         job="0" * 32,
         analyst=_SITE,
-        keys=dict.fromkeys((_SITE, _TARGET), keys),
+        keys=dict.fromkeys((_SITE, _STAND_IN), keys),
     )
 
 
-def _stand_in(seat: Seat, number: int) -> Seat:
-    """A target that sees a few random blends of this site's coordinates, under noise."""
-    points, random = seat.points(), seat.random(number)
+def _stand_in(seat: Seat, noise: float) -> Seat:
+    """A site that sees a few random blends of this one's coordinates, under noise."""
+    points, random = seat.points(), seat.random()
     width = points.shape[1]
     blends = measure.standardised(points) @ random.standard_normal((width, _BLENDS))
     seen = measure.standardised(blends @ random.standard_normal((_BLENDS, width)))
-    seen += _NOISE * random.standard_normal(seen.shape)
+    seen += noise * random.standard_normal(seen.shape)
     view = View(seat.view.space, seen.astype(points.dtype), np.zeros((width, width)))
     everyone = np.arange(len(points), dtype=np.int32)
-    return Seat(seat.plan, _TARGET, view, everyone, {_SITE: seat.present})
+    held = {} if seat.is_target else {_SITE: seat.present}
+    return Seat(seat.plan, _STAND_IN, view, everyone, held)
 
 
-def _converse(site: Seat, target: Seat) -> tuple[list[Note], NDArray[np.intp]]:
+def _converse(site: Seat, stand_in: Seat) -> tuple[list[Note], NDArray[np.intp]]:
     """The notes that the site would send, and the target's labels."""
+    partner, target = (stand_in, site) if site.is_target else (site, stand_in)
     plan, sent = site.plan, []
-    ours, theirs = program.run(site, None, None), program.run(target, None, None)
-    said, answer = next(ours), next(theirs)
+    answering, leading = program.run(partner, None, None), program.run(target, None, None)
+    answer, lead = next(answering), next(leading)
     while True:
-        report, their_report, call = (
-            coarsened(plan, note) for note in (said.report, answer.report, answer.call)
+        theirs, report, own, own_report, call = (
+            coarsened(plan, note)
+            for note in (answer.partition, answer.report, lead.partition, lead.report, lead.call)
         )
-        partition = coarsened(plan, said.partition)
-        sent += [partition, report]
+        sent += [own, call] if site.is_target else [theirs, report]
         with suppress(StopIteration):
-            said = ours.send(Heard({_TARGET: coarsened(plan, answer.partition)}, {}, call))
+            answer = answering.send(Heard({target.name: own}, {}, call))
         try:
-            reports = {_SITE: report, _TARGET: their_report}
-            answer = theirs.send(Heard({_SITE: partition}, reports, call))
+            reports = {partner.name: report, target.name: own_report}
+            lead = leading.send(Heard({partner.name: theirs}, reports, call))
         except StopIteration as stop:
             return sent, stop.value.fit.memberships(target).argmax(axis=1)

@@ -27,7 +27,7 @@ def contributions(seat: Seat, fit: Fit) -> dict[str, Contribution]:
         agreement = before = after = None
         if partner in fit.partitions and len(shared):
             theirs = fit.model.shares(note_rows(fit.partitions[partner], records))
-            agreement = adjusted_rand(labels[shared], theirs[shared].argmax(axis=1))
+            agreement = fit.agreement[partner]
             # A method may have compared the sites alone on only some of the records.
             opened = fit.alone.get(seat.name, np.ones((len(seat.groups), 1)))[records].sum(1) > 0
             few = evenly(

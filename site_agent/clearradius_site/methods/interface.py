@@ -114,8 +114,8 @@ class Model(Protocol):
     def coordinates(self, points: Matrix) -> Matrix:
         """Coordinates in which the method's distance is Euclidean."""
 
-    def partition(self, seat: Seat, peers: Peers) -> Note:
-        """What the site sends about the seat's records, which may be millions."""
+    def exchange(self, seat: Seat, heard: Mapping[str, Note]) -> Talk[Heard]:
+        """One round over all of the seat's records, which may be millions, after the last one's."""
 
     def shares(self, partition: Note) -> Matrix:
         """A sent partition as memberships. A row that says nothing is flat."""
@@ -145,6 +145,8 @@ class Fit:
     movement: tuple[float, ...]
     score: float | None = None
     """At the target: the gain in log-likelihood over one cluster, if the method has one."""
+    agreement: Mapping[str, float] = field(default_factory=dict)
+    """At the target: each heard peer's adjusted Rand index between its own view and the result."""
 
     def memberships(self, seat: Seat, records: Selection = slice(None)) -> Matrix:
         """The result as far as the summary shows it, before refinement."""

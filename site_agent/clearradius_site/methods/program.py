@@ -117,8 +117,7 @@ def _cover(seat: Seat, fit: Fit, rounds: int) -> Talk[Fit]:
     """Exchange partitions of all records, with the prototypes fixed."""
     partitions: dict[str, Note] = {}
     for _ in range(rounds if seat.plan.partners else 0):
-        partition = fit.model.partition(seat, seat.weighted(partitions))
-        partitions = (yield Say(partition=partition, everyone=True)).partitions
+        partitions = (yield from fit.model.exchange(seat, partitions)).partitions
     return replace(fit, partitions=partitions, rounds=fit.rounds + rounds)
 
 

@@ -1,6 +1,6 @@
 """Equations (2) to (5), the rounding of partitions, and the model that they leave a site with."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from clearradius_shared.codec import Note, code_type
 from clearradius_site.blocks import map_blocks, spans
 from clearradius_site.methods import clear_radius, kernels
-from clearradius_site.methods.interface import Matrix, Peers, Seat, rows_of
+from clearradius_site.methods.interface import Heard, Matrix, Peers, Say, Seat, Talk, rows_of
 
 Weighted = Sequence[tuple[float, Matrix]]
 
@@ -69,15 +69,17 @@ class ClassicModel:
     def coordinates(self, points: Matrix) -> Matrix:
         return points
 
-    def partition(self, seat: Seat, peers: Peers) -> Note:
-        present = seat.present
+    def exchange(self, seat: Seat, heard: Mapping[str, Note]) -> Talk[Heard]:
+        present, peers = seat.present, seat.weighted(heard)
 
         def load(span: slice) -> tuple[Matrix, NDArray[np.bool_], Peers, bool]:
             return seat.points(span), present[span], rows_of(peers, span), seat.exact
 
         blocks = spans(len(present), max(self.prototypes.shape)) or [slice(0)]
         notes = list(map_blocks(self._block_note, blocks, load))
-        return Note(np.concatenate([note.matrix for note in notes]), notes[0].levels)
+        partition = Note(np.concatenate([note.matrix for note in notes]), notes[0].levels)
+        del notes
+        return (yield Say(partition, everyone=True))
 
     def _block_note(
         self, points: Matrix, present: NDArray[np.bool_], peers: Peers, exact: bool

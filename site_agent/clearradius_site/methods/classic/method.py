@@ -18,7 +18,7 @@ from clearradius_site.methods.classic.equations import (
     next_prototypes,
 )
 from clearradius_site.methods.classic.settling import Settling
-from clearradius_site.methods.comparing import match_labels
+from clearradius_site.methods.comparing import adjusted_rand, match_labels
 from clearradius_site.methods.interface import Fit, Matrix, Peers, Say, Seat, Talk
 from clearradius_site.results.result import FUZZY, SUB_CLEAR, StopReason
 from clearradius_site.summary.passes import evenly
@@ -87,7 +87,13 @@ def _collaborate(seat: Seat, model: ClassicModel) -> Talk[Fit]:
         u, tiers = _partition(
             seat, model, points, peers, refine, tiers if settling.frozen else None
         )
-    return Fit(model, answer.partitions, alone, rounds, stopped, tuple(settling.movement))
+    agreement = {
+        peer: adjusted_rand(*(each[held].argmax(axis=1) for each in (u, note.matrix)))
+        for peer, note in answer.partitions.items()
+        if (held := seat.held.get(peer)) is not None
+    }
+    movement = tuple(settling.movement)
+    return Fit(model, answer.partitions, alone, rounds, stopped, movement, agreement=agreement)
 
 
 def _partition(

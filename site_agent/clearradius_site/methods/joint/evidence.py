@@ -7,7 +7,7 @@ from clearradius_shared.codec import Note
 from clearradius_site.methods.interface import Matrix, Peers
 
 # All that a rounded cell can say: how far a cluster falls short of the record's likeliest one.
-_SHORTFALLS = np.array([0, 1.5, 4, 9], np.float32)
+_SHORTFALLS = np.array([0, 1.25, 3, 7], np.float32)
 _CUTS = (_SHORTFALLS[1:] + _SHORTFALLS[:-1]) / 2
 # A site scales the four values to its mean shortfall, or rounding would erase weak evidence.
 _USUAL_SHORTFALL = 4.0
@@ -16,12 +16,22 @@ _SCALES = (0.4, 1.5)
 
 def as_note(evidence: Matrix, exact: bool) -> Note:
     """The note's one number is the scale of its cells."""
-    shortfall = evidence.max(axis=1, keepdims=True) - evidence
+    shortfall = _shortfall(evidence)
     if exact:
         return Note(shortfall, numbers=(1.0,))
     usual = float(shortfall.sum()) / max(1, shortfall.size - len(shortfall))
     scale = round(float(np.clip(usual / _USUAL_SHORTFALL, *_SCALES)), 1)
     return Note(levels_of(shortfall, scale * _CUTS), len(_SHORTFALLS), (scale,))
+
+
+def rounded(evidence: Matrix, scale: float) -> NDArray[np.uint8]:
+    """Further rows for a note of that scale."""
+    return levels_of(_shortfall(evidence), scale * _CUTS)
+
+
+def _shortfall(evidence: Matrix) -> Matrix:
+    shortfall: Matrix = evidence.max(axis=1, keepdims=True) - evidence
+    return shortfall
 
 
 def levels_of(values: Matrix, cuts: Matrix) -> NDArray[np.uint8]:

@@ -1,6 +1,7 @@
 """The joint method's search: openings, a short race between starts, then the winner's rounds."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from clearradius_shared.plan import Plan
 from clearradius_site.methods.comparing import adjusted_rand
 from clearradius_site.methods.interface import Fit, Matrix, Say, Seat, Talk
 from clearradius_site.methods.joint import starts
+from clearradius_site.methods.joint.discretion import in_turn
 from clearradius_site.methods.joint.evidence import one_of, side_by_side
 from clearradius_site.methods.joint.model import Records
 from clearradius_site.methods.joint.run import Run
@@ -17,7 +19,7 @@ from clearradius_site.methods.subsets import among, widened
 from clearradius_site.results.result import StopReason
 
 _SAMPLE = 20_000
-_RACE_ROUNDS = 4
+_RACE_ROUNDS = 3
 # Rounding keeps a few records flickering for ever, so it sets a floor under `tol`.
 _ROUNDED_TOL = 0.003
 _PATIENCE = 3
@@ -48,13 +50,13 @@ class Joint:
                 stopped = "converged"
                 break
 
-        score = None
-        if len(plan.clusters) > 1:
-            heard = yield Say(report=_report(seat, run.structure()))
-            score = _total(seat, heard.reports, 0) if seat.is_target else None
-        return Fit(
-            run.model, run.heard, alone, len(run.movement), stopped, tuple(run.movement), score
-        )
+        structure = run.structure() if len(plan.clusters) > 1 else 0.0
+        reports = (yield Say(report=_report(seat, structure, run.agreement()))).reports
+        fit = Fit(run.model, run.heard, alone, len(run.movement), stopped, tuple(run.movement))
+        if not seat.is_target:
+            return fit
+        agreement = {peer: reports[peer].numbers[1] for peer in run.heard}
+        return replace(fit, score=_total(seat, reports, 0), agreement=agreement)
 
 
 def _race(seat: Seat, clusters: int) -> Talk[tuple[Run, dict[str, Matrix]]]:
@@ -99,12 +101,28 @@ def _are_fewer(rows: Matrix, wanted: int) -> bool:
 def _round(seat: Seat, runs: list[Run], call: Note) -> Talk[Note]:
     """Advance every run. Returns the target's call."""
     notes, scores = zip(*(run.speak() for run in runs), strict=True)
-    heard = yield Say(side_by_side(list(notes)), _report(seat, *scores), call)
-    for index, run in enumerate(runs):
+    clusters = runs[0].u.shape[1]
+
+    def by_run(partitions: Mapping[str, Note]) -> list[dict[str, Note]]:
+        return [
+            {peer: one_of(note, index, clusters) for peer, note in partitions.items()}
+            for index in range(len(runs))
+        ]
+
+    def answers(heard: list[dict[str, Note]]) -> Note:
+        turns = zip(runs, notes, heard, strict=True)
+        return side_by_side([run.model.answer(seat, own, theirs) for run, own, theirs in turns])
+
+    say = Say(report=_report(seat, *scores), call=call)
+    if runs[0].has_listened:
+        # The target's last partition is near enough to its next to save waiting for that.
+        heard = yield replace(say, partition=answers([run.heard for run in runs]))
+    else:
+        heard = yield from in_turn(seat, lambda first: answers(by_run(first)), say)
+    for index, (run, theirs) in enumerate(zip(runs, by_run(heard.partitions), strict=True)):
         if seat.is_target:
             run.judge(_total(seat, heard.reports, index))
-        clusters = run.u.shape[1]
-        run.listen({peer: one_of(note, index, clusters) for peer, note in heard.partitions.items()})
+        run.listen(theirs)
     return heard.call
 
 

@@ -1,7 +1,8 @@
 """One site's clusters: prototypes, one covariance, and a spread and a weight for each."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Self
 
 import numpy as np
@@ -9,12 +10,13 @@ from numpy.typing import NDArray
 
 from clearradius_shared.codec import Note
 from clearradius_site.methods import clear_radius
-from clearradius_site.methods.interface import Matrix, Peers, Seat
+from clearradius_site.methods.interface import Heard, Matrix, Peers, Say, Seat, Talk
+from clearradius_site.methods.joint.discretion import discreet, in_turn
 from clearradius_site.methods.joint.evidence import as_note, combined, from_note
 from clearradius_site.summary.space import Components, Space
 
 # The share of a column's variance that is added to every cluster's, if all its values tie.
-_GRAIN = 0.8
+_GRAIN = 0.5
 _LEAST_COMPONENTS = 10
 _LEAST_VARIANCE = 0.005
 # A cluster's spread is estimated as if it also had this many records of the usual spread.
@@ -59,11 +61,17 @@ class JointModel:
     def weighted(self, evidence: Matrix) -> Matrix:
         return evidence + np.log(self.weights).astype(evidence.dtype)
 
-    def partition(self, seat: Seat, peers: Peers) -> Note:
+    def exchange(self, seat: Seat, heard: Mapping[str, Note]) -> Talk[Heard]:
         by_group = as_note(self.evidence(self.squared(seat.view.means)), seat.exact)
         rows = np.ascontiguousarray(by_group.matrix).take(seat.groups, axis=0)
         rows[~seat.present] = 0
-        return replace(by_group, rows=rows)
+        speak = partial(self.answer, seat, replace(by_group, rows=rows))
+        return in_turn(seat, speak, Say(everyone=True))
+
+    def answer(self, seat: Seat, own: Note, heard: Mapping[str, Note]) -> Note:
+        """As much of its `own` evidence as the site sends, after what it has heard."""
+        apart = clear_radius.squared_distances(self.prototypes, self.prototypes)
+        return discreet(seat, own, heard, self.weights, self.evidence(apart))
 
     def shares(self, partition: Note) -> Matrix:
         return combined(from_note(partition))

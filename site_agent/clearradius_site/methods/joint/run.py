@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clearradius_shared.codec import Note
+from clearradius_site.methods.comparing import adjusted_rand
 from clearradius_site.methods.interface import Matrix, Seat
 from clearradius_site.methods.joint.evidence import as_note, combined
 from clearradius_site.methods.joint.model import JointModel, Records
@@ -14,7 +15,6 @@ from clearradius_site.methods.subsets import widened
 
 class Run:
     model: JointModel
-    heard: dict[str, Note]
     _evidence: Matrix
 
     def __init__(self, seat: Seat, records: Records, u: Matrix) -> None:
@@ -23,6 +23,8 @@ class Run:
         self._present = slice(None) if seat.present.all() else seat.present
         self.u: Matrix = np.asfortranarray(u, np.float32)
         self._partial = not u.any(axis=1).all()
+        self.heard: dict[str, Note] = {}
+        self.has_listened = False
         self.movement: list[float] = []
         self.objective: list[float] = []
         """At the target: the log-likelihood per record, up to a constant, in each round."""
@@ -35,6 +37,11 @@ class Run:
 
     def structure(self) -> float:
         return self._records.structure(self.u[self._present])
+
+    def agreement(self) -> float:
+        """Between the site's own evidence and the memberships. What it sends would overstate it."""
+        own, together = (each[self._present].argmax(axis=1) for each in (self._evidence, self.u))
+        return adjusted_rand(own, together)
 
     def speak(self) -> tuple[Note, float]:
         """Fit the site's clusters to the memberships. Returns its evidence, and its score."""
@@ -61,4 +68,5 @@ class Run:
         u = combined(self.model.weighted(self._evidence), self._seat.weighted(heard))
         moved = np.abs(u - self.u).sum(axis=1)[self.u.any(axis=1)]
         self.movement.append(float(moved.sum()) / max(1, 2 * len(moved)))
-        self.heard, self.u, self._partial = heard, u, False
+        self.heard, self.u = heard, u
+        self.has_listened, self._partial = True, False

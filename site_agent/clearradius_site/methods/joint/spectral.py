@@ -5,7 +5,7 @@ import numpy as np
 from clearradius_site.methods.interface import Matrix
 from clearradius_site.summary.neighbours import linked_sums, nearest_neighbours
 
-_NEIGHBOURS = 15
+_NEIGHBOURS = 10
 # Weak links between all points keep a few stray ones from taking an eigenvector.
 _WEAK_LINKS = 0.02
 _SPARE_VECTORS = 6

@@ -22,6 +22,7 @@ _TRIES = 8
 # An opening's cell says how much further a prototype is than the nearest, against the mean.
 _OPENING_CUTS = np.array([0.2, 0.6, 1.2])
 _EXTRA_PROTOTYPES = 4
+_NARROW, _NARROW_CUTS = 4, np.array([0.4])
 _WIDEST_PICTURE = 32
 _BEYOND_CHANCE, _LEAST_WEIGHT = 1.5, 0.1
 _FAINT = 0.01  # of the leading axis's variance
@@ -38,15 +39,18 @@ def few_records(records: int, clusters: int, exact: bool) -> NDArray[np.bool_]:
 def opening(points: Matrix, clusters: int) -> Note:
     """A partition finer than the job's, since a site cannot tell alone which splits matter.
 
-    It does not depend on the seed, so repeating a job shows no new one.
+    That would give a narrow table away, so one only says which of c prototypes are near. Neither
+    depends on the seed, so repeating a job shows no new one.
     """
-    count = clusters + max(_EXTRA_PROTOTYPES, clusters // 2)
+    count, cuts = clusters + max(_EXTRA_PROTOTYPES, clusters // 2), _OPENING_CUTS
+    if points.shape[1] <= _NARROW:
+        count, cuts = clusters, _NARROW_CUTS
     levels = np.zeros((len(points), count), np.uint8)
     if len(points):
         further = _to_centres(half_whitened(points), count, np.random.default_rng(0), _TRIES)
         further -= further.min(axis=1, keepdims=True)
-        levels = levels_of(further, _OPENING_CUTS * further.mean() * count / (count - 1))
-    return Note(levels, len(_OPENING_CUTS) + 1)
+        levels = levels_of(further, cuts * further.mean() * count / (count - 1))
+    return Note(levels, len(cuts) + 1)
 
 
 def half_whitened(components: Matrix) -> Matrix:
