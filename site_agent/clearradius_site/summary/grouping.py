@@ -15,9 +15,9 @@ from clearradius_site.summary.neighbours import Neighbours, nearest_neighbours
 
 _SMALL_TABLE = 10_000
 _LEAST_EMPHASIS = (0.02, 0.01)
-_STRETCHES, _STRETCH_RECORDS, _STRETCH_NEIGHBOURS, _TOWARDS_SPHERE = 5, 2500, 5, 0.2
+_STRETCHES, _STRETCH_RECORDS, _STRETCH_NEIGHBOURS, _TOWARDS_SPHERE = 5, 2000, 5, 0.2
 _SMOOTHED_OVER = 10
-_NEIGHBOURS = 20
+_NEIGHBOURS, _REGION_RECORDS = 20, 1500
 # Joining a clump that is large enough already costs this many times more.
 _CROWDING = 2.0
 
@@ -28,9 +28,9 @@ def form_groups(points: Points, size: int) -> NDArray[np.int32]:
     if size > _NEIGHBOURS or not 2 * size <= len(points) <= _SMALL_TABLE:
         return split(points, size)[0]
     points = _stretched(points.astype(np.float32))
-    near = nearest_neighbours(points, max(1, min(_SMOOTHED_OVER, len(points) // 8)))
+    near = _neighbours_by_region(points, max(1, min(_SMOOTHED_OVER, len(points) // 8)))
     points = (points + points[near].mean(axis=1)) / 2
-    clumps = _clump(points, nearest_neighbours(points, _NEIGHBOURS), size)
+    clumps = _clump(points, _neighbours_by_region(points, _NEIGHBOURS), size)
     pieces = np.zeros_like(clumps)
     for clump in np.flatnonzero(np.bincount(clumps) >= 2 * size):
         pieces[clumps == clump] = split(points[clumps == clump], size)[0]
@@ -53,7 +53,7 @@ def _stretched(points: Points) -> Points:
 
     A direction in which clusters lie apart then counts for more than a wide one within them.
     """
-    sample, width = points[:: 1 + len(points) // _STRETCH_RECORDS], points.shape[1]
+    sample, width = points[:: -(-len(points) // _STRETCH_RECORDS)], points.shape[1]
     axes = np.eye(width, dtype=points.dtype)
     for _ in range(_STRETCHES):
         near = nearest_neighbours(sample @ axes, _STRETCH_NEIGHBOURS)
@@ -63,6 +63,16 @@ def _stretched(points: Points) -> Points:
         axes /= np.sqrt(shares + _TOWARDS_SPHERE * (1 - shares))
     stretched: Points = points @ axes
     return stretched
+
+
+def _neighbours_by_region(points: Points, count: int) -> Neighbours:
+    """The search takes time by the square of the records, so it stays within k-d regions."""
+    regions = split(points, _REGION_RECORDS)[0]
+    near = np.empty((len(points), min(count, len(points) - 1)), np.int32)
+    for region in range(regions.max() + 1):
+        members = np.flatnonzero(regions == region)
+        near[members] = members[nearest_neighbours(points[members], count)]
+    return near
 
 
 @kernel
