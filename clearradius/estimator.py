@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from clearradius.fitted import FittedSite
 from clearradius.local_job import prepare, run_locally
+from clearradius.memory import side_by_side
 from clearradius.request import assignment_request, build_request
 from clearradius_shared.errors import InputError
 from clearradius_site.blocks import map_blocks, spans
@@ -114,10 +115,8 @@ class CollaborativeClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc
             for index, (site, data) in enumerate(given.items())
         }
         order = _content_order(tables, request.target)
-        members = {
-            site: prepare(request, site, table, self.scale, order) for site, table in tables.items()
-        }
-        finished = run_locally(request, tables, members)
+        members = side_by_side(lambda s: prepare(request, s, tables[s], self.scale, order), tables)
+        finished = run_locally(request, tables, dict(zip(tables, members, strict=True)))
         assert finished.result and finished.sites
         self._sites = finished.sites
         self.result_ = result = finished.result
