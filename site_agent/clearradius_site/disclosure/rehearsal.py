@@ -17,7 +17,7 @@ from clearradius_site.summary.passes import evenly
 from clearradius_site.summary.summary import ABSENT, Summary, View
 from clearradius_site.tables import Table
 
-_RECORDS = 4000
+_RECORDS, _FEWEST_GROUPS = 4000, 50
 _COLUMNS = 300
 _SITE, _STAND_IN = "site", "stand-in"
 _BLENDS = 4
@@ -76,7 +76,7 @@ def rehearse(table: Table, summary: Summary, clusters: int) -> Rehearsal:
 def _whole_groups(summary: Summary) -> NDArray[np.intp]:
     """A sample that keeps group mates together, since a known row helps to predict its mates."""
     groups, count = summary.groups, len(summary.views["joint"].means)
-    step = max(1, min(-(-len(groups) // _RECORDS), count * summary.group_size // _RECORDS))
+    step = max(1, min(-(-len(groups) // _RECORDS), count // _FEWEST_GROUPS))
     return evenly(np.flatnonzero((groups != ABSENT) & (groups % step == 0)), _RECORDS).astype(int)
 
 
