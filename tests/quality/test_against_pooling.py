@@ -62,11 +62,17 @@ def test_two_sites_of_pure_noise_cost_little(real):
 
 
 def test_refinement_halves_the_fuzzy_records_at_almost_no_cost(real):
-    before = sum(len(model.result_.fuzzy) for _, _, model in real)
-    assert 0 < 2 * sum((model.tiers_ == "fuzzy").sum() for _, _, model in real) <= before
+    # One flower is worth 0.02 on Iris, so every site takes a turn as the target.
+    fits = [
+        (truth, fit(tables, truth, target=target))
+        for tables, truth, _ in real
+        for target in range(len(tables))
+    ]
+    before = sum(len(model.result_.fuzzy) for _, model in fits)
+    assert 0 < 2 * sum((model.tiers_ == "fuzzy").sum() for _, model in fits) <= before
     costs = [
         ari(truth, model.result_.unrefined().argmax(axis=1)) - ari(truth, model.labels_)
-        for _, truth, model in real
+        for truth, model in fits
     ]
     assert np.mean(costs) <= 0.005
 
