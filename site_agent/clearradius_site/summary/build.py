@@ -45,7 +45,7 @@ def summarise(
             detail = f"{table.name} has {len(held)} records with values, too few to cluster."
             raise JobError(Reason.TOO_FEW_RECORDS, detail)
         count = min(_FIT_RECORDS, max(1000, _FIT_CELLS // table.values.shape[1]))
-        sample = table.rows(evenly(held, count))
+        sample = table.with_gaps(evenly(held, count))
         standardise = scale == "auto"
         return {name: SPACES[name].fit(sample, table.encoding, standardise) for name in needed}
 

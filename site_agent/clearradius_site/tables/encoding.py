@@ -28,7 +28,7 @@ class Feature(NamedTuple):
     name: str
     column: str
     kind: Kind
-    offset: float  # also what a missing cell is filled with
+    offset: float  # the median, or the share of ones: where a missing cell starts from
     unit: float  # a power of two; 1 unless the scale would not survive float32
     least: float  # the range of the values that were accepted
     most: float

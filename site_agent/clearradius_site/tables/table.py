@@ -41,30 +41,28 @@ class Table:
     scratch: Path | None = None  # where passes over a very large table may put unnamed files
 
     def rows(self, selection: Selection) -> NDArray[Any]:
-        """Filled rows. They may be a read-only view of `values`."""
-        return self._filled(self._select(selection))
+        """Rows with their gaps at the columns' offsets. They may be a read-only view."""
+        block = self.with_gaps(selection)
+        return block if self.complete else np.where(np.isnan(block), 0, block)
 
     def blocks(self, selections: Sequence[NDArray[Any]]) -> Callable[[int], NDArray[Any]]:
-        """A reader of `rows(selections[i])`, for a pass in an order other than the file's."""
+        """A reader of `with_gaps(selections[i])`, for a pass in another order than the file's."""
         if self.scratch and self._streamed and len(selections) > 1:
-            read = gathering.staged(self.values, selections, self.scratch)
-            return lambda number: self._filled(read(number))
-        return lambda number: self.rows(selections[number])
+            return gathering.staged(self.values, selections, self.scratch)
+        return lambda number: self.with_gaps(selections[number])
 
     @property
     def _streamed(self) -> bool:
         return self.scratch is not None and self.values.nbytes > gathering.STREAMED_BYTES
 
-    def _filled(self, block: NDArray[Any]) -> NDArray[Any]:
-        return block if self.complete else np.where(np.isnan(block), 0, block)
-
     def original(self, selection: Selection) -> NDArray[np.float64]:
         """Rows in their columns' own units, with NaN where missing or wild."""
-        block: NDArray[np.float64] = self._select(selection) * self.encoding.units
+        block: NDArray[np.float64] = self.with_gaps(selection) * self.encoding.units
         block += self.encoding.offsets
         return block
 
-    def _select(self, selection: Selection) -> NDArray[Any]:
+    def with_gaps(self, selection: Selection) -> NDArray[Any]:
+        """Rows of `values`, for a space to fill."""
         if isinstance(selection, slice) or selection.dtype == bool:
             return self.values[selection]
         if self._streamed:
