@@ -85,8 +85,8 @@ def _open(seat: Seat, records: Records, clusters: int) -> Talk[tuple[Note, dict[
         if clusters == plan.clusters[0] and _are_fewer(np.hstack(list(rows.values())), clusters):
             raise JobError(Reason.TOO_FEW_RECORDS)
         pictures = {site: starts.picture(each, clusters) for site, each in rows.items()}
-        random, count = seat.random(clusters), plan.starts or starts.STARTS
-        call = starts.propose(list(pictures.values()), clusters, count, random)
+        random = seat.random(clusters)
+        call = starts.propose(list(pictures.values()), clusters, plan.starts, random)
         if heeded:
             alone = {site: starts.alone(each, clusters, random) for site, each in pictures.items()}
     return (yield Say(call=call)).call, alone
@@ -130,7 +130,9 @@ def _winner(runs: list[Run]) -> int:
     """The best fit, with credit for agreeing with the others: a lone optimum is often a quirk."""
     labels = [run.u.argmax(axis=1) for run in runs]
     agreement = [np.mean([adjusted_rand(ours, each) for each in labels]) for ours in labels]
-    return int(np.argmax([run.objective[-1] for run in runs] + _ACCORD * np.array(agreement)))
+    gains = np.array([run.objective[-1] for run in runs])
+    # Starts that agree on a split of noise gain nothing, and must not outvote one that does.
+    return int(np.argmax(gains + np.clip(gains.max(), 0, _ACCORD) * np.array(agreement)))
 
 
 def _report(seat: Seat, *scores: float) -> Note:

@@ -131,6 +131,12 @@ class Records:
         moments: Matrix = precise.T @ precise / max(1, len(precise)) + self.scatter
         return moments
 
+    @cached_property
+    def baseline(self) -> float:
+        """The records' mean log-density under one Gaussian."""
+        model, squared = self.fit(np.ones((len(self.points), 1), self.points.dtype))
+        return float(model.evidence(squared).sum()) / max(1, len(squared))
+
     def fit(self, u: Matrix, *, shrink: bool = True) -> tuple[JointModel, Matrix]:
         """The likeliest model for memberships `u`, and the points' squared distances in it."""
         count, width = max(1, len(self.points)), self.points.shape[1]

@@ -27,7 +27,7 @@ class Run:
         self.has_listened = False
         self.movement: list[float] = []
         self.objective: list[float] = []
-        """At the target: the log-likelihood per record, up to a constant, in each round."""
+        """At the target: the log-likelihood per record above that of one Gaussian, in each round."""
 
     def widened(self, seat: Seat, kept: NDArray[np.intp]) -> "Run":
         """This run, carried on from the `kept` records of `seat` to all of them."""
@@ -55,7 +55,7 @@ class Run:
         evidence = self.model.evidence(squared)
         self._evidence = np.zeros_like(self.u)
         self._evidence[self._present] = evidence
-        score = float((u * evidence).sum()) / max(1, len(u))
+        score = float((u * evidence).sum()) / max(1, len(u)) - records.baseline
         return as_note(self._evidence, self._seat.exact), score
 
     def judge(self, scores: float) -> None:

@@ -16,7 +16,7 @@ from clearradius_site.methods.seeding import kmeans
 from clearradius_site.summary.passes import evenly
 from clearradius_site.summary.shaping import principal_axes
 
-STARTS = 5
+_STARTS, _MOST_STRANGERS = 5, 10
 _FEWEST, _PER_CLUSTER, _SHARE, _MOST = 200, 60, 0.2, 2000
 _TRIES = 8
 # An opening's cell says how much further a prototype is than the nearest, against the mean.
@@ -24,7 +24,7 @@ _OPENING_CUTS = np.array([0.2, 0.6, 1.2])
 _EXTRA_PROTOTYPES = 4
 _NARROW, _NARROW_CUTS = 4, np.array([0.4])
 _WIDEST_PICTURE = 32
-_BEYOND_CHANCE, _LEAST_WEIGHT = 1.5, 0.1
+_BEYOND_CHANCE, _RELATED, _LEAST_WEIGHT = 1.5, 4, 0.1
 _FAINT = 0.01  # of the leading axis's variance
 
 
@@ -77,15 +77,21 @@ def alone(picture: Matrix, clusters: int, random: np.random.Generator) -> Matrix
 
 
 def propose(
-    pictures: Sequence[Matrix], clusters: int, count: int, random: np.random.Generator
+    pictures: Sequence[Matrix], clusters: int, count: int | None, random: np.random.Generator
 ) -> Note:
     """A column of labels per start."""
+    related = _relatedness(pictures)
+    weights = np.maximum(1 - _BEYOND_CHANCE / related, _LEAST_WEIGHT)
+    weighed = list(zip((weights / weights.max()).tolist(), pictures, strict=True))
     evened = np.hstack(
-        [
-            weight * _of_unit_variance(half_whitened(each))
-            for weight, each in zip(_corroboration(pictures), pictures, strict=True)
-        ]
+        [weight * _of_unit_variance(half_whitened(each)) for weight, each in weighed]
     )
+    # A site counts by the dimensions that it fills, as it would if the columns were pooled.
+    by_width = np.hstack(
+        [w / np.linalg.norm(each.var(axis=0) + 1e-9) * each for w, each in weighed]
+    )
+    # Where no site bears out another, all but one may be noise, and only a race can tell which.
+    strangers = pictures[:_MOST_STRANGERS] if len(pictures) > 1 and related.max() < _RELATED else []
 
     def starts(tries: int) -> Iterator[NDArray[np.intp]]:
         """Each suits another kind of cluster."""
@@ -95,29 +101,29 @@ def propose(
             return labels
 
         yield kmeans_in(evened)
+        yield from map(kmeans_in, strangers)
+        yield kmeans_in(by_width)
         yield kmeans_in(embedding(evened, clusters, random))
         yield merged(evened, kmeans_in(evened, 2 * clusters + 2, min(tries, 2)), clusters)
         # With every site whitened, only what several sites see stands out (canonical correlation).
         shared = _whitened(evened)
         yield kmeans_in(_whitened(shared @ principal_axes(shared, clusters + 1, _FAINT)))
-        yield kmeans_in(np.hstack(pictures))
 
     # Further starts are there to differ, so they get one try each.
     endless = chain.from_iterable(map(starts, chain([_TRIES], repeat(1))))
+    count = count or max(_STARTS, 2 + len(strangers))
     return Note(np.column_stack(list(islice(endless, count))), clusters, matrices=count)
 
 
-def _corroboration(pictures: Sequence[Matrix]) -> list[float]:
-    """A weight per site, which is small if no other site's picture is related to its own."""
+def _relatedness(pictures: Sequence[Matrix]) -> Matrix:
+    """Per site, the most that another's picture has in common with its own. Chance gives 1."""
     widths = np.array([each.shape[1] for each in pictures])
     whitened, edges = _whitened(np.hstack(pictures)), widths.cumsum() - widths
     squares = (whitened.T @ whitened) ** 2 / len(whitened)
     by_pair = np.add.reduceat(np.add.reduceat(squares, edges, axis=0), edges, axis=1)
     np.fill_diagonal(by_pair, 1e-9)
-    # Unrelated pictures give about 1.
-    related = (by_pair / np.outer(widths, widths)).max(axis=1)
-    weights = np.maximum(1 - _BEYOND_CHANCE / (related + 1e-9), _LEAST_WEIGHT)
-    return [float(weight) for weight in weights / weights.max()]
+    related: Matrix = (by_pair / np.outer(widths, widths)).max(axis=1)
+    return related
 
 
 def _of_unit_variance(points: Matrix) -> Matrix:
