@@ -128,3 +128,37 @@ def test_a_partner_that_holds_some_records_helps_with_those(share):
     alone, together = fit(tables[:1], truth).labels_, fit(tables, truth).labels_
     assert ari(truth[held], together[held]) > ari(truth[held], alone[held])
     assert ari(truth[~held], together[~held]) > ari(truth[~held], alone[~held]) - 0.05
+
+
+def test_a_blank_is_filled_from_the_records_other_columns():
+    """The median lies in the middle cluster, and would pull the others' records towards it."""
+    random = np.random.default_rng(0)
+    truth = random.integers(3, size=900)
+    tables = [6 * truth[:, None] + random.normal(size=(900, 4)), random.normal(size=(900, 2))]
+    tables[0][:, 1:][random.random((900, 3)) < 0.4] = np.nan
+    model = fit(tables, truth)
+    assert ari(truth, model.labels_) > 0.97
+    assert ari(truth, model.predict(tables)) > 0.97
+
+
+@pytest.mark.parametrize(
+    ("shares", "width", "noise", "target"),
+    [([0.6, 0.2, 0.2], 3, 2, 0), ([0.5, 0.5], 10, 1, 1), ([0.125] * 8, 30, 3, 1)],
+)
+def test_clusters_that_one_site_sees_survive_a_narrow_site_of_noise(shares, width, noise, target):
+    tables, truth = round_clusters(shares, 900, (width,), apart=12 / width**0.5)
+    tables.append(np.random.default_rng(1).normal(size=(900, noise)))
+    assert ari(truth, fit(tables, truth, target=target).labels_) > 0.95
+
+
+def test_unrelated_yes_no_columns_do_not_become_the_clusters():
+    random, truth = np.random.default_rng(0), np.arange(600) % 4 == 0
+    measured = 3 * truth[:, None] + random.normal(size=(2, 600, 1))
+    tables = [np.hstack([each, random.random((600, 3)) < 0.4]) for each in measured]
+    assert ari(truth, fit(tables, truth).labels_) > 0.85
+
+
+def test_a_rare_cluster_is_not_mistaken_for_skew():
+    random, truth = np.random.default_rng(0), np.arange(1000) % 25 == 0
+    tables = list(np.array([5, 0]) * truth[:, None] + random.normal(size=(2, 1000, 2)))
+    assert ari(truth, fit(tables, truth).labels_) > 0.95

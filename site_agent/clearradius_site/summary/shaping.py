@@ -1,7 +1,8 @@
 """Measures of a table's columns that decide how the joint method's space treats them."""
 
 from functools import cache
-from typing import Any
+from statistics import NormalDist
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,6 +19,8 @@ _KNOTS = 1024
 _JUDGED_RECORDS = 2000
 _LEAST_GAIN, _LEAST_LOG_GAIN = 0.01, 0.15  # log-likelihood per record
 _FEW_TIES = 0.02
+_SCORES, _CLEARLY_BETTER = np.linspace(-2.3, 0, 24), 0.5
+_YES_NO_SHARE, _HUMPED_VARIANCE = 0.15, 0.5
 _SPARSE_COLUMNS = 100
 _SPARSE_SHARE = 0.7
 
@@ -73,14 +76,22 @@ def _shape(
     return shaped
 
 
-def unskewing(standardised: Rows) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-    """Per column about its median, the power that makes it most nearly normal, or 1.
+class Unskewing(NamedTuple):
+    """One entry per column."""
 
-    Also what to multiply the column by first.
-    """
+    powers: NDArray[np.float64]
+    """The power that makes it most nearly normal, or 1."""
+    factors: NDArray[np.float64]
+    """What to multiply it by first."""
+    humped: NDArray[np.bool_]
+    """Whether its long tail looks like a small cluster, and so is left as it is."""
+
+
+def unskewing(standardised: Rows) -> Unskewing:
+    """For columns about their medians."""
     values = standardised[:: 1 + len(standardised) // _JUDGED_RECORDS].astype(np.float32)
     powers, factors = np.ones((2, values.shape[1]))
-    graded = ((values > values.min(axis=0)) & (values < values.max(axis=0))).any(axis=0)
+    graded = _are_graded(values)
     values = values[:, graded]  # no power changes a column of two values
     stretch = (np.sign(values) * np.log1p(np.abs(values))).mean(axis=0)
     plain = values.var(axis=0)
@@ -101,22 +112,53 @@ def unskewing(standardised: Rows) -> tuple[NDArray[np.float64], NDArray[np.float
     logs = np.log1p(values * factor)
     log_gain = np.log(factor) - logs.mean(axis=0) - np.log(logs.var(axis=0) / plain) / 2
     logged = untied & (log_gain > gain + _LEAST_LOG_GAIN)
-    powers[graded] = np.where(logged, _LOGARITHM, best)
-    factors[graded] = np.where(logged, factor, 1)
-    return powers, factors
+
+    # If the other half of the column is normal as it stands, the long tail is a small cluster.
+    short = _short_half(values, logged | (best < 1))
+    bent = np.where(logged, np.log1p(short * factor), yeo_johnson(short, best))
+    skewed = _misfit(short) > _CLEARLY_BETTER * _misfit(bent)
+    powers[graded] = np.where(skewed, np.where(logged, _LOGARITHM, best), 1)
+    factors[graded] = np.where(skewed & logged, factor, 1)
+    humped = graded.copy()
+    humped[graded] = ~skewed & (logged | (best != 1))
+    return Unskewing(powers, factors, humped)
 
 
-def tail_weights(values: Rows) -> NDArray[np.float64]:
+def _short_half(values: Rows, lower: NDArray[np.bool_]) -> Rows:
+    """Each column's quantiles at the normal scores, from its lower or upper end to its median."""
+    places = np.array([int(NormalDist().cdf(score) * len(values)) for score in _SCORES])
+    ordered = np.sort(values, axis=0)
+    half: Rows = np.where(lower, ordered[places], ordered[-1 - places])
+    return half
+
+
+def _misfit(quantiles: Rows) -> Rows:
+    """The share of their variance that a straight line through the normal scores leaves."""
+    centred, scores = quantiles - quantiles.mean(axis=0), _SCORES - _SCORES.mean()
+    totals = (centred**2).sum(axis=0) * (scores @ scores)
+    misfits: Rows = 1 - (scores @ centred) ** 2 / (totals + 1e-12)
+    return misfits
+
+
+def tail_weights(values: Rows, humped: NDArray[np.bool_]) -> NDArray[np.float64]:
     """Weights that give each column a variance of 1 / kurtosis.
 
     A column with two humps then counts for more than a bell, and one that is nearly constant but
-    for a few records counts for little.
+    for a few records counts for little, unless they make a second hump. A yes/no column has two
+    humps whatever the clusters are, so it counts for less than a bell.
     """
     squares = (values - values.mean(axis=0)) ** 2
     second = squares.mean(axis=0, dtype=np.float64)
     fourth = (squares**2).mean(axis=0, dtype=np.float64)
     variances: NDArray[np.float64] = second / np.where(fourth > 0, fourth, np.inf)
-    return np.sqrt(variances)
+    variances[humped] = np.maximum(variances[humped], _HUMPED_VARIANCE / second[humped])
+    return np.sqrt(np.where(_are_graded(values), variances, _YES_NO_SHARE * variances))
+
+
+def _are_graded(values: Rows) -> NDArray[np.bool_]:
+    """Which columns have more than two values."""
+    between = (values > values.min(axis=0)) & (values < values.max(axis=0))
+    return np.asarray(between.any(axis=0))
 
 
 def tie_chances(rows: Rows) -> NDArray[np.float64]:

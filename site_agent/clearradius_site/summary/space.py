@@ -104,7 +104,7 @@ class Components:
         weights = np.ones(width)
         if standardise:
             scaled = scaled.about_bulk(sample)
-            powers, more = unskewing(scaled.place(sample))
+            powers, more, humped = unskewing(scaled.place(sample))
             space = replace(space, centre=scaled.centre, factor=scaled.factor * more, powers=powers)
             unskewed = space._shaped(sample)
             reach = np.outer([-_CLIP, _CLIP], unskewed.std(axis=0, dtype=np.float64))
@@ -112,7 +112,7 @@ class Components:
             # A category's levels together weigh as one column.
             levels = Counter(feature.column for feature in encoding.features)
             shares = [levels[feature.column] for feature in encoding.features]
-            weights = tail_weights(space._shaped(sample)) / np.sqrt(shares)
+            weights = tail_weights(space._shaped(sample), humped) / np.sqrt(shares)
             if is_sparse(sample):
                 space = replace(space, lengths=weights**2)
         shaped = space._shaped(sample)

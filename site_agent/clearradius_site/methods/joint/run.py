@@ -27,7 +27,7 @@ class Run:
         self.has_listened = False
         self.movement: list[float] = []
         self.objective: list[float] = []
-        """At the target: the log-likelihood per record above that of one Gaussian, in each round."""
+        """At the target: each round's log-likelihood per record above that of one Gaussian."""
 
     def widened(self, seat: Seat, kept: NDArray[np.intp]) -> "Run":
         """This run, carried on from the `kept` records of `seat` to all of them."""

@@ -16,7 +16,7 @@ from clearradius_site.methods.seeding import kmeans
 from clearradius_site.summary.passes import evenly
 from clearradius_site.summary.shaping import principal_axes
 
-_STARTS, _MOST_STRANGERS = 5, 10
+_STARTS, _MOST_STRANGERS = 5, 8
 _FEWEST, _PER_CLUSTER, _SHARE, _MOST = 200, 60, 0.2, 2000
 _TRIES = 8
 # An opening's cell says how much further a prototype is than the nearest, against the mean.
@@ -82,14 +82,10 @@ def propose(
     """A column of labels per start."""
     related = _relatedness(pictures)
     weights = np.maximum(1 - _BEYOND_CHANCE / related, _LEAST_WEIGHT)
-    weighed = list(zip((weights / weights.max()).tolist(), pictures, strict=True))
-    evened = np.hstack(
-        [weight * _of_unit_variance(half_whitened(each)) for weight, each in weighed]
-    )
+    weighed = zip((weights / weights.max()).tolist(), pictures, strict=True)
+    evened = np.hstack([share * _of_unit_variance(half_whitened(each)) for share, each in weighed])
     # A site counts by the dimensions that it fills, as it would if the columns were pooled.
-    by_width = np.hstack(
-        [w / np.linalg.norm(each.var(axis=0) + 1e-9) * each for w, each in weighed]
-    )
+    by_width = np.hstack([each / np.linalg.norm(each.var(axis=0) + 1e-9) for each in pictures])
     # Where no site bears out another, all but one may be noise, and only a race can tell which.
     strangers = pictures[:_MOST_STRANGERS] if len(pictures) > 1 and related.max() < _RELATED else []
 
@@ -100,18 +96,22 @@ def propose(
             labels: NDArray[np.intp] = _to_centres(view, count, random, tries).argmin(axis=1)
             return labels
 
+        def merged_in(view: Matrix) -> NDArray[np.intp]:
+            return merged(view, kmeans_in(view, 2 * clusters + 2, min(tries, 2)), clusters)
+
         yield kmeans_in(evened)
         yield from map(kmeans_in, strangers)
+        yield from map(merged_in, strangers)
         yield kmeans_in(by_width)
         yield kmeans_in(embedding(evened, clusters, random))
-        yield merged(evened, kmeans_in(evened, 2 * clusters + 2, min(tries, 2)), clusters)
+        yield merged_in(evened)
         # With every site whitened, only what several sites see stands out (canonical correlation).
         shared = _whitened(evened)
         yield kmeans_in(_whitened(shared @ principal_axes(shared, clusters + 1, _FAINT)))
 
     # Further starts are there to differ, so they get one try each.
     endless = chain.from_iterable(map(starts, chain([_TRIES], repeat(1))))
-    count = count or max(_STARTS, 2 + len(strangers))
+    count = count or max(_STARTS, 2 + 2 * len(strangers))
     return Note(np.column_stack(list(islice(endless, count))), clusters, matrices=count)
 
 
