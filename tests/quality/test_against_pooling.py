@@ -162,3 +162,26 @@ def test_a_rare_cluster_is_not_mistaken_for_skew():
     random, truth = np.random.default_rng(0), np.arange(1000) % 25 == 0
     tables = list(np.array([5, 0]) * truth[:, None] + random.normal(size=(2, 1000, 2)))
     assert ari(truth, fit(tables, truth).labels_) > 0.95
+
+
+def rare_codes(random, truth):
+    """Which of 300 codes each record has. Some records have many more than others."""
+    raised = np.where(random.random((truth.max() + 1, 300)) < 0.06, 6, 1)
+    chances = np.exp(random.normal(-3.8, 1, 300) + random.normal(0, 0.4, (len(truth), 1)))
+    return random.random(chances.shape) < chances * raised[truth]
+
+
+def test_rare_codes_are_clustered_by_kind_rather_than_by_number():
+    random = np.random.default_rng(0)
+    truth = random.integers(5, size=800)
+    tables = [rare_codes(random, truth) for _ in range(2)]
+    model = fit(tables, truth)
+    assert ari(truth, model.labels_) > max(0.8, pooled(tables, truth) + 0.2)
+    assert ari(model.labels_, model.predict(tables)) > 0.9
+
+
+def test_measurements_still_count_beside_many_rare_codes():
+    tables, truth = round_clusters([0.4, 0.3, 0.3], 800, (8, 8), apart=1.2)
+    random = np.random.default_rng(0)
+    tables = [np.hstack([each, rare_codes(random, 0 * truth)]) for each in tables]
+    assert ari(truth, fit(tables, truth).labels_) > max(0.8, pooled(tables, truth) - 0.05)

@@ -11,8 +11,7 @@ from clearradius_shared.plan import MethodName
 from clearradius_site.blocks import single_threaded_blas
 from clearradius_site.summary.ids import Ordered, id_order
 from clearradius_site.summary.passes import Spaces, each_alone, evenly, new_groups
-from clearradius_site.summary.space import SPACES
-from clearradius_site.summary.summary import ABSENT, Scale, Summary
+from clearradius_site.summary.summary import ABSENT, SPACES, Scale, Summary
 from clearradius_site.summary.versions import next_version
 from clearradius_site.tables import Table
 

@@ -13,6 +13,7 @@ Rows = NDArray[np.floating[Any]]
 
 # From nearly the logarithm of the upper tail to nearly that of the lower one.
 _POWERS = (0.01, 0.25, 0.5, 0.75, 1.25, 1.5, 1.75, 1.99)
+NEARLY_LOGARITHM = _POWERS[0]
 # Power 0 stands for the plain logarithm, which starts this far below a column's median.
 _LOGARITHM, _LOG_REACH = 0.0, 0.98
 _KNOTS = 1024
@@ -170,10 +171,14 @@ def tie_chances(rows: Rows) -> NDArray[np.float64]:
     return chances
 
 
-def is_sparse(rows: Rows) -> bool:
-    """Whether the table is like counts of words, where a row's length says little about it."""
-    wide = rows.shape[1] >= _SPARSE_COLUMNS
-    return wide and bool((rows == rows.min(axis=0)).mean() > _SPARSE_SHARE)
+def is_sparse(rows: Rows, shares: NDArray[np.float64]) -> bool:
+    """Whether the table is like counts of words, where a row's length says little about it.
+
+    `shares` says how much of a column each feature is.
+    """
+    empty = (rows == rows.min(axis=0)).mean(axis=0)
+    columns = round(float(shares.sum()))
+    return columns >= _SPARSE_COLUMNS and bool(empty @ shares > _SPARSE_SHARE * columns)
 
 
 def principal_axes(centred: Rows, most: int, least_share: float = 1e-10) -> Rows:

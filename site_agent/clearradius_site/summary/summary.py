@@ -10,10 +10,12 @@ from numpy.typing import NDArray
 
 from clearradius_shared.plan import MethodName
 from clearradius_site.storage import arrays_of, arrays_under, load_bundle, save_bundle
-from clearradius_site.summary.space import SPACES, Space
+from clearradius_site.summary.components import Components
+from clearradius_site.summary.space import Scaled, Space
 
 Scale = Literal["auto", "none"]
 ABSENT = -1
+SPACES: dict[MethodName, type[Space]] = {"joint": Components, "classic": Scaled}
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,8 @@ from clearradius_site.methods import clear_radius
 from clearradius_site.methods.interface import Heard, Matrix, Peers, Say, Seat, Talk
 from clearradius_site.methods.joint.discretion import discreet, in_turn
 from clearradius_site.methods.joint.evidence import as_note, combined, from_note
-from clearradius_site.summary.space import Components, Space
+from clearradius_site.summary.components import Components
+from clearradius_site.summary.space import Space
 
 # The share of a column's variance that is added to every cluster's, if all its values tie.
 _GRAIN = 0.5
