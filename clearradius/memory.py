@@ -20,7 +20,7 @@ Item = TypeVar("Item")
 Value = TypeVar("Value")
 
 # With fewer records than this, threads only contend for the interpreter.
-_THREADED_RECORDS = 2000
+_THREADED_RECORDS = 200_000
 
 
 @dataclass(frozen=True)
