@@ -8,6 +8,7 @@ from clearradius_site.compiled import kernel
 from clearradius_site.summary.kdtree import Points
 
 Neighbours = NDArray[np.int32]
+_LANES = 64
 
 
 def nearest_neighbours(points: Points, count: int) -> Neighbours:
@@ -24,9 +25,9 @@ def nearest_neighbours(points: Points, count: int) -> Neighbours:
 def _keep_nearest(products: Points, halves: Points, first: int, found: Neighbours) -> None:
     """|b|²/2 − a·b orders the points b as their distance from a does."""
     count, last = len(halves), found.shape[1] - 1
-    least = np.empty(last + 1, np.float32)
+    least, lanes = np.empty(last + 1, np.float32), np.empty(_LANES, np.float32)
     for row in range(len(found)):
-        least[:] = np.inf
+        least[:] = _beyond(products[row], halves, last + 2, lanes)
         # Starting after the point itself spreads ties, so that equal points make no hub.
         for start, stop in ((first + row + 1, count), (0, first + row)):
             for other in range(np.uint64(start), np.uint64(stop)):
@@ -37,6 +38,23 @@ def _keep_nearest(products: Points, halves: Points, first: int, found: Neighbour
                         least[place], found[row, place] = least[place - 1], found[row, place - 1]
                         place -= 1
                     least[place], found[row, place] = value, other
+
+
+@kernel
+def _beyond(products: Points, halves: Points, rank: int, lanes: Points) -> float:
+    """A value that at least `rank` points lie below. It spares the search most of its sorting."""
+    lanes[:] = np.inf
+    for start in range(0, len(halves) - _LANES + 1, _LANES):
+        some, their = halves[start : start + _LANES], products[start : start + _LANES]
+        for lane in range(len(some)):
+            lanes[lane] = min(lanes[lane], some[lane] - their[lane])
+    bound = np.inf
+    for value in lanes:
+        below = np.int32(0)
+        for lane in range(len(lanes)):
+            below += np.int32(lanes[lane] < value)
+        bound = min(bound, value if below >= rank else np.inf)
+    return bound
 
 
 @kernel
