@@ -1,6 +1,6 @@
 """Every speed figure, beside the peers': ./run bench speed [SECTION...]
 
-Sections: rounds, files, network, capped, start. A ratio is how many times faster we are.
+Sections: rounds, fits, files, network, capped, start. A ratio is how many times faster we are.
 """
 
 import sys
@@ -10,6 +10,7 @@ from tempfile import TemporaryDirectory
 
 import capped
 import federation
+import fits
 import jobs
 import rounds
 
@@ -27,6 +28,7 @@ def network(_: Path) -> Iterator[list[str]]:
 
 SECTIONS = {
     "rounds": lambda _: rounds.rows(),
+    "fits": lambda _: fits.rows(),
     "files": jobs.from_files,
     "network": network,
     "capped": capped.rows,
