@@ -16,8 +16,8 @@ from clearradius_site.summary.shaping import (
     tie_chances,
     unskewing,
 )
-from clearradius_site.summary.space import Rows, Scaled, at_offsets
-from clearradius_site.tables import Encoding
+from clearradius_site.summary.space import Rows, Scaled
+from clearradius_site.tables import Encoding, at_offsets
 
 _MOST_COMPONENTS = 32
 _CLIP = 5.0  # standard deviations
@@ -53,10 +53,20 @@ class Components:
     @classmethod
     def fit(cls, sample: Rows, encoding: Encoding, standardise: bool) -> Self:
         given, sample = sample, at_offsets(sample)
-        scaled, weights = Scaled.fit(sample, encoding, standardise), np.ones(sample.shape[1])
-        unbounded, unset = np.outer([-np.inf, np.inf], weights), np.zeros(0)
+        scaled, width = Scaled.fit(sample, encoding, standardise), sample.shape[1]
+        weights, unset = np.ones(width), np.zeros(0)
         space = cls(
-            scaled.centre, scaled.factor, weights, unbounded, unset, 0 * weights, *[unset] * 5
+            scaled.centre,
+            scaled.factor,
+            powers=np.ones(width),
+            bounds=np.outer([-np.inf, np.inf], np.ones(width)),
+            lengths=unset,
+            middle=np.zeros(width),
+            basis=unset,
+            grain=unset,
+            trust=unset,
+            back=unset,
+            radius=unset,
         )
         if standardise:
             space, weights = space._standardising(sample, scaled.about_bulk(sample))
@@ -131,7 +141,7 @@ class Components:
         gaps = np.isnan(rows)
         if not gaps.any():
             return self._shaped(rows)
-        shaped, records = self._shaped(np.where(gaps, 0, rows)), np.flatnonzero(gaps.any(axis=1))
+        shaped, records = self._shaped(at_offsets(rows)), np.flatnonzero(gaps.any(axis=1))
         some, gaps, basis = shaped[records], gaps[records], self.basis.astype(rows.dtype)
         inverse = (self.trust[:, None] * basis.T * self.back).astype(rows.dtype)
         for _ in range(_FILL_STEPS):

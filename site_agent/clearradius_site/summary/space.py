@@ -6,7 +6,7 @@ from typing import Any, Protocol, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from clearradius_site.tables import Encoding
+from clearradius_site.tables import Encoding, at_offsets
 
 Rows = NDArray[np.floating[Any]]
 
@@ -47,9 +47,3 @@ class Scaled:
         low, median, high = np.quantile(sample[:: 1 + len(sample) // 2000], [0.25, 0.5, 0.75], 0)
         spread = (high - low) * self.factor / 1.35  # 1 for a normal column
         return Scaled(median.astype(float), self.factor / np.where(spread, spread.clip(0.05, 1), 1))
-
-
-def at_offsets(rows: Rows) -> Rows:
-    """Gaps take their column's median, or its share of ones: 0 in a table's values."""
-    gaps = np.isnan(rows)
-    return np.where(gaps, 0, rows) if gaps.any() else rows

@@ -3,7 +3,7 @@
 from .data import table_from_data
 from .description import description_path, table_name
 from .draft import draft_description
-from .encoding import ColumnsChanged, Encoding, Feature
+from .encoding import ColumnsChanged, Encoding, Feature, at_offsets
 from .id_lists import read_ids
 from .ids import normalise_id
 from .notes import ColumnNote
@@ -17,6 +17,7 @@ __all__ = [
     "Encoding",
     "Feature",
     "Table",
+    "at_offsets",
     "description_path",
     "draft_description",
     "normalise_id",

@@ -3,7 +3,7 @@
 import json
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -34,6 +34,12 @@ class Feature(NamedTuple):
     most: float
     reach: float  # further than this from the offset, any value is wild
     level: str | None = None
+
+
+def at_offsets(values: NDArray[Any]) -> NDArray[Any]:
+    """Rows of `Table.values` with each gap at its feature's offset, which there is 0."""
+    gaps = np.isnan(values)
+    return np.where(gaps, 0, values) if gaps.any() else values
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from clearradius_shared.errors import InputError
 
 from . import gathering
-from .encoding import Encoding
+from .encoding import Encoding, at_offsets
 from .hashing import hash_ids, hash_rows
 from .notes import ColumnNote
 
@@ -43,7 +43,7 @@ class Table:
     def rows(self, selection: Selection) -> NDArray[Any]:
         """Rows with their gaps at the columns' offsets. They may be a read-only view."""
         block = self.with_gaps(selection)
-        return block if self.complete else np.where(np.isnan(block), 0, block)
+        return block if self.complete else at_offsets(block)
 
     def blocks(self, selections: Sequence[NDArray[Any]]) -> Callable[[int], NDArray[Any]]:
         """A reader of `with_gaps(selections[i])`, for a pass in another order than the file's."""
