@@ -8,9 +8,9 @@ COMMAND = [sys.executable, "-m", "clearradius"]
 ENVIRONMENT = {name: value for name, value in os.environ.items() if name != "CLEARRADIUS_DEBUG"}
 
 
-def clearradius(*arguments, check=True, env=ENVIRONMENT, **options):
+def clearradius(*arguments, check=True, env=ENVIRONMENT, command=COMMAND, **options):
     done = subprocess.run(
-        [*COMMAND, *map(str, arguments)],
+        [*command, *map(str, arguments)],
         capture_output=True,
         text=True,
         timeout=300,

@@ -28,10 +28,11 @@ def side_by_side(work, names=SITES):
 
 
 class Institutions(ExitStack):
-    """A coordinator on `port`, the analyst `ada`, the target `clinic` and its partner `lab`."""
+    """A coordinator on `port`, the analyst `ada`, and `sites`, of which `clinic` is the target."""
 
-    def __init__(self, folder, port):
+    def __init__(self, folder, port, sites=SITES, command=COMMAND):
         super().__init__()
+        self.sites, self._command = sites, command
         self.folder, self._port, self._serving = folder, port, {}
         self.callback(lambda: self.stop(*self._serving))
 
@@ -39,12 +40,12 @@ class Institutions(ExitStack):
         return self.folder / party
 
     def run(self, party, *arguments, **options):
-        return clearradius(*self._arguments(party, *arguments), **options)
+        return clearradius(*self._arguments(party, *arguments), command=self._command, **options)
 
     def serve(self, *parties):
         for party in parties:
             with (self.folder / f"{party}.log").open("a") as log:
-                command = [*COMMAND, *self._arguments(party, "serve")]
+                command = [*self._command, *self._arguments(party, "serve")]
                 self._serving[party] = subprocess.Popen(command, stderr=log)
         eventually(lambda: listening(self._port))
 
@@ -55,29 +56,29 @@ class Institutions(ExitStack):
         assert [process.wait(30) for process in processes] == [0] * len(parties)
 
     def invite(self, name):
-        role = "site" if name in SITES else "analyst"
+        role = "site" if name in self.sites else "analyst"
         return self.run("coordinator", "invite", name, "--role", role).stdout.strip()
 
     def enrol(self, tables, *route):
         """`route` holds the options that every member gives to `join`."""
 
         def join(name):
-            table = ["--table", tables[name]] if name in SITES else []
+            table = ["--table", tables[name]] if name in self.sites else []
             return self.run(name, "join", self.invite(name), *table, *route).stdout
 
         def consent(name):
-            (other,) = set(SITES) - {name}
-            self.run(name, "pin", other, re.search(r"Fingerprint: (\w+)", joined[other])[1])
+            for other in set(self.sites) - {name}:
+                self.run(name, "pin", other, re.search(r"Fingerprint: (\w+)", joined[other])[1])
             self.run(name, "accept", "--analyst", "ada", "--target", "clinic")
             self.run(name, "approve", PURPOSE)
 
-        joined = side_by_side(join, (*SITES, "ada"))
-        side_by_side(consent)
-        self.serve(*SITES)
+        joined = side_by_side(join, (*self.sites, "ada"))
+        side_by_side(consent, self.sites)
+        self.serve(*self.sites)
 
     def submit(self, *options, **expected):
-        sites = ["--site", "clinic", "--site", "lab", "--purpose", PURPOSE]
-        return self.run("ada", "submit", *sites, *options, **expected)
+        sites = [word for site in self.sites for word in ("--site", site)]
+        return self.run("ada", "submit", *sites, "--purpose", PURPOSE, *options, **expected)
 
     def cluster(self, *options):
         """Run a job to its end and return its ID."""
