@@ -21,9 +21,9 @@ from clearradius.local_job import prepare, run_locally
 from clearradius.request import build_request
 from clearradius_site.disclosure import measure
 from clearradius_site.disclosure.rehearsal import rehearse
-from clearradius_site.methods.program import draw_sample
+from clearradius_site.jobs.course import draw_sample
 from clearradius_site.protocol.machine import SiteMachine
-from clearradius_site.summary.ids import find
+from clearradius_site.summarise.ids import find
 from clearradius_site.tables import read_table
 
 

@@ -24,7 +24,7 @@ def run_demo(out: Path) -> None:
 
     from clearradius.cli.outcome import fuzzy_line
     from clearradius_site.methods.comparing import accuracy, adjusted_rand
-    from clearradius_site.results.write import REPORT
+    from clearradius_site.outputs.write import REPORT
 
     truth = demo_diagnoses()
     terminal.say(

@@ -14,9 +14,9 @@ from clearradius.local_job import prepare, run_locally
 from clearradius.memory import side_by_side
 from clearradius.request import assignment_request, build_request
 from clearradius_shared.errors import InputError
-from clearradius_site.blocks import map_blocks, spans
-from clearradius_site.results.result import TIERS, Result
-from clearradius_site.summary.ids import Ordered, given_order
+from clearradius_site.jobs.result import TIERS, Result
+from clearradius_site.numerics.blocks import map_blocks, spans
+from clearradius_site.summarise.ids import Ordered, given_order
 from clearradius_site.summary.summary import Scale
 from clearradius_site.tables import Table, table_from_data
 

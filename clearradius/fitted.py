@@ -7,10 +7,10 @@ from typing import Self
 
 from clearradius.memory import Member
 from clearradius_shared.errors import InputError
-from clearradius_site.methods.stored import StoredModel
-from clearradius_site.summary.ids import Ordered
+from clearradius_site.jobs.stored import StoredModel
+from clearradius_site.summarise.ids import Ordered
+from clearradius_site.summarise.versions import as_newcomers, without_records
 from clearradius_site.summary.summary import Summary
-from clearradius_site.summary.versions import as_newcomers, without_records
 from clearradius_site.tables import Encoding, Table
 
 FOLDER = "model"

@@ -8,11 +8,11 @@ from clearradius.fitted import FittedSite
 from clearradius.memory import Member, run_in_memory
 from clearradius_shared.limits import MIN_GROUP_SIZE
 from clearradius_shared.plan import JobRequest
-from clearradius_site.blocks import single_threaded_blas
-from clearradius_site.results.conclude import conclude
-from clearradius_site.results.result import Result
-from clearradius_site.summary.build import summarise
-from clearradius_site.summary.ids import Ordered
+from clearradius_site.jobs.result import Result
+from clearradius_site.numerics.blocks import single_threaded_blas
+from clearradius_site.outputs.conclude import conclude
+from clearradius_site.summarise.build import summarise
+from clearradius_site.summarise.ids import Ordered
 from clearradius_site.summary.summary import Scale
 from clearradius_site.tables import Table
 

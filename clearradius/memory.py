@@ -10,7 +10,7 @@ from clearradius_coordinator import machine as coordinator
 from clearradius_shared.errors import JobError
 from clearradius_shared.messages import Step
 from clearradius_shared.plan import JobRequest, Plan
-from clearradius_site.methods.stored import StoredModel
+from clearradius_site.jobs.stored import StoredModel
 from clearradius_site.protocol.identity import Identity
 from clearradius_site.protocol.machine import SiteMachine
 from clearradius_site.protocol.release import Outgoing

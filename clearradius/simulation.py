@@ -35,7 +35,7 @@ class Simulation:
 
     def check_out(self) -> None:
         """Find out before the job, not after it, that the results cannot be written."""
-        from clearradius_site.results.write import FILES
+        from clearradius_site.outputs.write import FILES
 
         if (out := self.out) is None:
             return
@@ -49,7 +49,7 @@ class Simulation:
     def write(self, finished: "Finished", tables: "Mapping[str, Table]") -> None:
         from clearradius.diagnosis import check_spelling
         from clearradius.fitted import save_sites
-        from clearradius_site.results.write import write_results
+        from clearradius_site.outputs.write import write_results
 
         if not (finished.result and finished.sites and self.out):
             return

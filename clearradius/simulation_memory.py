@@ -7,7 +7,7 @@ from clearradius.diagnosis import naming_respelled_ids
 from clearradius.local_job import Finished, prepare, run_locally
 from clearradius.memory import Member, side_by_side
 from clearradius.simulation import Simulation
-from clearradius_site.compiled import announce_compiling
+from clearradius_site.numerics.compiled import announce_compiling
 from clearradius_site.tables import Table, read_table
 
 

@@ -9,7 +9,7 @@ from clearradius.cli import terminal
 from clearradius.cli.terminal import say
 from clearradius_shared.api import JobStatus, State, duration
 from clearradius_shared.errors import ClearRadiusError, InputError
-from clearradius_site.connection import Connection, Unavailable
+from clearradius_site.client.connection import Connection, Unavailable
 
 POLL_SECONDS = 0.5
 REMINDER = timedelta(seconds=30)

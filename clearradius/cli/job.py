@@ -11,7 +11,7 @@ from clearradius.cli.terminal import say
 from clearradius_shared.errors import InputError
 
 if TYPE_CHECKING:
-    from clearradius_site.connection import Connection
+    from clearradius_site.client.connection import Connection
 
 app = typer.Typer(help="Submit and follow jobs as an analyst.", no_args_is_help=True)
 
@@ -42,7 +42,7 @@ _FIT_OPTIONS = [
 
 
 def _connect(state: Path) -> "Connection":
-    from clearradius_site.connection import Connection
+    from clearradius_site.client.connection import Connection
 
     return Connection(state / CREDENTIAL_FILE)
 
@@ -55,7 +55,7 @@ def join(
     state: State = DEFAULT_STATE,
 ) -> None:
     """Enrol with the coordinator."""
-    from clearradius_site.connection import enrol
+    from clearradius_site.client.connection import enrol
 
     joined = enrol(invite, state / CREDENTIAL_FILE, ca_file=ca_file, proxy=proxy)
     say(f"Joined {joined.url} as the {joined.role} '{joined.name}'.")

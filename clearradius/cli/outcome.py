@@ -5,8 +5,8 @@ import numpy as np
 from clearradius.cli.terminal import say, table
 from clearradius.local_job import Finished
 from clearradius.simulation import Simulation
-from clearradius_site.results.result import FUZZY, Result
-from clearradius_site.results.write import REPORT
+from clearradius_site.jobs.result import FUZZY, Result
+from clearradius_site.outputs.write import REPORT
 
 _STOPPED = {
     "converged": "Converged after {} rounds.",

@@ -206,7 +206,7 @@ def serve(state: State = DEFAULT_STATE) -> None:
     """Take part in approved jobs until stopped."""
     from clearradius.logs import log_json_lines
     from clearradius_site.agent.service import serve
-    from clearradius_site.compiled import announce_compiling
+    from clearradius_site.numerics.compiled import announce_compiling
 
     log_json_lines()
     gc.freeze()  # so that collections after jobs skip everything imported
@@ -253,7 +253,7 @@ def results(
 ) -> None:
     """Show where a job's results are, or write them to a folder."""
     from clearradius_site.agent import outputs
-    from clearradius_site.results.write import FILES
+    from clearradius_site.outputs.write import FILES
 
     with _open(state) as site:
         found = outputs.find_result(site, job)

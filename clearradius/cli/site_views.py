@@ -13,7 +13,7 @@ from clearradius_site.agent.journal import list_jobs
 from clearradius_site.agent.state import Site
 from clearradius_site.agent.studies import Study, list_studies
 from clearradius_site.agent.versions import Version, live_versions
-from clearradius_site.credential import Credential
+from clearradius_site.client.credential import Credential
 
 _LATEST_JOBS = 20
 _LISTED_COLUMNS = 200

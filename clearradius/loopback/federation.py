@@ -20,8 +20,8 @@ if TYPE_CHECKING:
     from clearradius_site.agent.copies import Copy
     from clearradius_site.agent.journal import Job
     from clearradius_site.agent.state import Site
-    from clearradius_site.methods.stored import StoredModel
-    from clearradius_site.results.result import Result
+    from clearradius_site.jobs.result import Result
+    from clearradius_site.jobs.stored import StoredModel
 
 COORDINATOR = "the coordinator"
 
@@ -105,7 +105,7 @@ class Federation:
             invite = Invite.decode(invites[site]).model_copy(update={"url": url})
             self._start_site(method, site, invite.encode())
 
-        from clearradius_site.connection import Connection, enrol
+        from clearradius_site.client.connection import Connection, enrol
 
         credential = self.state / "analyst" / "credential.json"
         # In the order given, so that the same files always give the same error.
@@ -145,7 +145,7 @@ class Federation:
         self, job: str, progress: Callable[[JobStatus], None] = lambda status: None
     ) -> JobStatus:
         """`progress` is called whenever the job is seen at a new step."""
-        from clearradius_site.connection import Unavailable
+        from clearradius_site.client.connection import Unavailable
 
         step = -1
         while True:
@@ -191,14 +191,14 @@ class Federation:
 
     def result(self, name: str) -> "Result":
         from clearradius_site.agent.outputs import find_result, result_file
-        from clearradius_site.results.result import Result
+        from clearradius_site.jobs.result import Result
 
         with self.site(name) as site:
             return Result.load(result_file(site, find_result(site, self.job)))
 
     def model(self, name: str) -> "StoredModel":
         from clearradius_site.agent.outputs import model_file
-        from clearradius_site.methods.stored import StoredModel
+        from clearradius_site.jobs.stored import StoredModel
 
         with self.site(name) as site:
             return StoredModel.load(model_file(site, self.job))

@@ -22,7 +22,7 @@ from clearradius_shared.errors import ClearRadiusError, InputError, JobError
 from clearradius_shared.plan import MethodName
 
 if TYPE_CHECKING:
-    from clearradius_site.methods.stored import StoredModel
+    from clearradius_site.jobs.stored import StoredModel
     from clearradius_site.summary.summary import Summary
     from clearradius_site.tables import Encoding
 
@@ -158,7 +158,7 @@ def run_site(folder: Path, pipe: Pipe, invite: str | None, settings: SiteSetting
     from clearradius_site.agent.service import serve
     from clearradius_site.agent.shelf import Shelf
     from clearradius_site.agent.state import Site
-    from clearradius_site.compiled import announce_compiling
+    from clearradius_site.numerics.compiled import announce_compiling
 
     gc.freeze()
     with Site(folder) as site, announce_compiling(lambda text: pipe.send(Notice(text))):

@@ -4,9 +4,5 @@ import httpcore  # noqa: F401 - httpx loads it with its first client
 import jinja2  # noqa: F401
 from numba.core.registry import cpu_target
 
-import clearradius_site.agent.journal
-import clearradius_site.compiled
-import clearradius_site.connection  # noqa: F401
-
 # numba would build its tables of implementations when the first kernel is loaded.
 cpu_target.target_context.refresh()

@@ -19,10 +19,10 @@ from clearradius.local_job import prepare, run_locally
 from clearradius.paper import figures
 from clearradius.request import build_request
 from clearradius_shared.messages import Step
-from clearradius_site.compiled import announce_compiling
+from clearradius_site.jobs.result import FUZZY
 from clearradius_site.methods.comparing import accuracy, match_labels
-from clearradius_site.results.result import FUZZY
-from clearradius_site.summary.ids import given_order
+from clearradius_site.numerics.compiled import announce_compiling
+from clearradius_site.summarise.ids import given_order
 from clearradius_site.tables import table_from_data
 
 Array = NDArray[np.float64]

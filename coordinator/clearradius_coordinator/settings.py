@@ -11,7 +11,7 @@ from pydantic import AfterValidator, Field, model_validator
 
 from clearradius_shared.api import checked_url, is_loopback
 from clearradius_shared.errors import InputError
-from clearradius_shared.plan import Record
+from clearradius_shared.plan import FrozenModel
 
 FORMAT_VERSION = 1
 SETTINGS_FILE = "coordinator.toml"
@@ -38,7 +38,7 @@ _COMMENTS = {
 }
 
 
-class Settings(Record):
+class Settings(FrozenModel):
     version: int = FORMAT_VERSION
     url: Annotated[str, AfterValidator(checked_url)]
     host: str

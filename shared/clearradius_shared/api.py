@@ -13,7 +13,7 @@ from pydantic import Field
 
 from clearradius_shared.errors import InputError, Reason
 from clearradius_shared.limits import PROTOCOL_VERSION
-from clearradius_shared.plan import HexKey, Name, Plan, PublicKeys, Record
+from clearradius_shared.plan import FrozenModel, HexKey, Name, Plan, PublicKeys
 
 PROTOCOL_HEADER = "clearradius-protocol"
 # Proxies commonly cut a silent request off after 30 s.
@@ -84,7 +84,7 @@ def version_mismatch(coordinator: object, client: object) -> str:
     )
 
 
-class Invite(Record):
+class Invite(FrozenModel):
     """What an operator hands to a new member."""
 
     url: str
@@ -118,7 +118,7 @@ class Invite(Record):
         raise InputError(version_mismatch(version.removeprefix("cr"), PROTOCOL_VERSION))
 
 
-class Rotation(Record):
+class Rotation(FrozenModel):
     """The client draws its own token, so a lost reply loses nothing."""
 
     token_hash: HexKey
@@ -131,7 +131,7 @@ class Enrolment(Rotation):
     keys: PublicKeys | None = None
 
 
-class Member(Record):
+class Member(FrozenModel):
     """A site, an analyst or an operator."""
 
     name: Name
@@ -141,21 +141,21 @@ class Member(Record):
     revoked: bool = False
 
 
-class ActiveJob(Record):
+class ActiveJob(FrozenModel):
     """A running job and the step that it has reached."""
 
     plan: Plan
     step: int
 
 
-class Work(Record):
+class Work(FrozenModel):
     """A site's running jobs. `tag` changes when one starts or ends."""
 
     tag: str
     jobs: tuple[ActiveJob, ...]
 
 
-class Failure(Record):
+class Failure(FrozenModel):
     """Who ended a job, and why."""
 
     party: Name
@@ -165,7 +165,7 @@ class Failure(Record):
         return self.reason.explain(self.party)
 
 
-class SiteProgress(Record):
+class SiteProgress(FrozenModel):
     """The counts of records are known once every site has accepted the overlap."""
 
     records: int | None = None
@@ -181,7 +181,7 @@ _STAGES = {
 }
 
 
-class JobStatus(Record):
+class JobStatus(FrozenModel):
     """All that the coordinator knows of a job. It holds no result."""
 
     plan: Plan
@@ -208,7 +208,7 @@ class JobStatus(Record):
         return _STAGES.get(self.phase, f"round {self.round}")
 
 
-class Probe(Record):
+class Probe(FrozenModel):
     """How many bytes of a test upload arrived."""
 
     received: int
@@ -230,7 +230,7 @@ ProblemCode = Literal[
 ]
 
 
-class Problem(Record):
+class Problem(FrozenModel):
     """The body of every refusal. `failure` comes with the codes `ended` and `disk_full`."""
 
     code: ProblemCode

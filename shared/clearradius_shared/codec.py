@@ -9,7 +9,7 @@ from pydantic import Field
 
 from clearradius_shared.errors import JobError, Reason
 from clearradius_shared.messages import Bytes, frame, unframe
-from clearradius_shared.plan import Record
+from clearradius_shared.plan import FrozenModel
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class Note:
         return self.rows
 
 
-class _NoteHead(Record):
+class _NoteHead(FrozenModel):
     shape: tuple[Annotated[int, Field(ge=0)], Annotated[int, Field(ge=1)]] | None = None
     levels: Annotated[int, Field(ge=0, le=2**16)] = 0
     # Binary, so that a message's length does not depend on its values.

@@ -12,7 +12,7 @@ from typing import Annotated, Literal, TypeVar
 from pydantic import Field
 
 from clearradius_shared.errors import JobError, Reason
-from clearradius_shared.plan import Name, Plan, Record
+from clearradius_shared.plan import FrozenModel, Name, Plan
 
 Bytes = bytes | memoryview
 COORDINATOR = "coordinator"
@@ -46,7 +46,7 @@ class Channel(StrEnum):
     CALL = "call"  # the target to every partner
 
 
-class Address(Record):
+class Address(FrozenModel):
     sender: Name
     channel: Channel
     recipient: Name | None = None
@@ -85,7 +85,7 @@ def reaches(plan: Plan, address: Address, site: str) -> bool:
             return False
 
 
-class Label(Record):
+class Label(FrozenModel):
     """The readable outside of a part."""
 
     address: Address
@@ -99,13 +99,13 @@ class Part:
     body: Bytes
 
 
-class EnvelopeHead(Record):
+class EnvelopeHead(FrozenModel):
     kind: Kind
     labels: tuple[Label, ...] = ()
     reason: Reason | None = None
 
 
-class InboxHead(Record):
+class InboxHead(FrozenModel):
     labels: tuple[Label, ...] = ()
     listed: Annotated[int, Field(ge=0)] = 0
     """In the link step, the length of the target's list. The one body holds the positions."""
@@ -113,11 +113,11 @@ class InboxHead(Record):
     """The coordinator's count so far, for the result's summary. Nothing is computed from it."""
 
 
-Head = TypeVar("Head", bound=Record)
+Head = TypeVar("Head", bound=FrozenModel)
 _LENGTH = struct.Struct("<I")
 
 
-def frame(head: Record, bodies: Sequence[Bytes] = ()) -> bytes:
+def frame(head: FrozenModel, bodies: Sequence[Bytes] = ()) -> bytes:
     """A JSON head and any number of bodies, each behind its length."""
     pieces = [head.model_dump_json(exclude_defaults=True).encode(), *bodies]
     return b"".join(item for piece in pieces for item in (_LENGTH.pack(len(piece)), piece))

@@ -18,7 +18,7 @@ ClusterCount = Annotated[int, Field(ge=2, le=limits.MAX_CLUSTERS)]
 MethodName = Literal["joint", "classic"]
 
 
-class Record(BaseModel):
+class FrozenModel(BaseModel):
     """An immutable value that refuses unknown fields."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
@@ -35,7 +35,7 @@ class Record(BaseModel):
             raise InputError(f"{where}{text[0].lower()}{text[1:]}.") from None
 
 
-class PublicKeys(Record):
+class PublicKeys(FrozenModel):
     """A site's Ed25519 and X25519 public keys."""
 
     signing: HexKey
@@ -47,7 +47,7 @@ class PublicKeys(Record):
         return hashlib.sha256(bytes.fromhex(self.signing + self.sealing)).hexdigest()
 
 
-class JobRequest(Record):
+class JobRequest(FrozenModel):
     """A job as an analyst submits it."""
 
     purpose: Annotated[str, Field(max_length=500, pattern=_PRINTABLE)]

@@ -13,7 +13,7 @@ from clearradius_shared.messages import Step
 from clearradius_site.agent import journal, runner, schema, shelf
 from clearradius_site.agent.backoff import Stopped
 from clearradius_site.agent.journal import list_jobs
-from clearradius_site.connection import Unavailable
+from clearradius_site.client.connection import Unavailable
 from support.owners import eventually, files_holding, write_table
 
 

@@ -9,7 +9,7 @@ from clearradius_shared.errors import Reason
 from clearradius_shared.messages import Step
 from clearradius_site.agent import schema, settings, studies
 from clearradius_site.agent.versions import live_versions
-from clearradius_site.connection import Unavailable
+from clearradius_site.client.connection import Unavailable
 from support.owners import PURPOSE, write_table
 
 

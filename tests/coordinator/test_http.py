@@ -15,8 +15,8 @@ from clearradius_coordinator.web import access
 from clearradius_shared.api import PROTOCOL_HEADER, Invite
 from clearradius_shared.errors import ClearRadiusError
 from clearradius_shared.limits import CHUNK_BYTES
-from clearradius_site import transport
-from clearradius_site.connection import Unavailable
+from clearradius_site.client import transport
+from clearradius_site.client.connection import Unavailable
 from support.coordinator import envelope, running
 
 

@@ -17,7 +17,7 @@ from clearradius_shared.api import Failure, State
 from clearradius_shared.errors import Reason
 from clearradius_shared.limits import CHUNK_BYTES
 from clearradius_shared.messages import InboxHead, Step, unframe
-from clearradius_site.connection import JobEnded, Refused, Unauthorized, Unavailable
+from clearradius_site.client.connection import JobEnded, Refused, Unauthorized, Unavailable
 from support.coordinator import DONE, envelope, failure, read_elsewhere, running
 from support.postgres import postgres_url  # noqa: F401
 

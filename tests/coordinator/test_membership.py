@@ -11,9 +11,9 @@ from clearradius_coordinator import admin, certificate
 from clearradius_shared.api import Invite, Role
 from clearradius_shared.errors import ClearRadiusError, InputError
 from clearradius_shared.limits import CHUNK_BYTES
-from clearradius_site import connection
-from clearradius_site.connection import Connection, Unauthorized, Unavailable, enrol
-from clearradius_site.credential import Credential
+from clearradius_site.client import connection
+from clearradius_site.client.connection import Connection, Unauthorized, Unavailable, enrol
+from clearradius_site.client.credential import Credential
 from support.coordinator import made_up_keys, read_elsewhere, running
 
 

@@ -11,7 +11,7 @@ from clearradius.request import build_request
 from clearradius_coordinator.store.schema import chunks
 from clearradius_site.agent import outputs
 from clearradius_site.agent.journal import list_jobs
-from clearradius_site.results.result import Result
+from clearradius_site.jobs.result import Result
 from support.chaos import PURPOSE, Chaos
 from support.owners import write_table
 

@@ -12,10 +12,10 @@ from sklearn.preprocessing import scale
 
 from clearradius import CollaborativeClustering
 from clearradius.request import build_request
+from clearradius_site.jobs.result import FUZZY
 from clearradius_site.methods import clear_radius
 from clearradius_site.methods.classic import alone, equations
 from clearradius_site.methods.classic.settling import Settling
-from clearradius_site.results.result import FUZZY
 from support.blobs import blobs
 
 VECTORS = json.loads(Path(__file__).with_name("classic_vectors.json").read_text())

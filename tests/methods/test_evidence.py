@@ -5,8 +5,8 @@ import pytest
 from sklearn.metrics import adjusted_rand_score
 
 from clearradius import CollaborativeClustering
+from clearradius_site.jobs.stability import Refit, stability
 from clearradius_site.methods.comparing import accuracy, adjusted_rand
-from clearradius_site.methods.stability import Refit, stability
 from support.blobs import blobs
 
 

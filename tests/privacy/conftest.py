@@ -1,6 +1,6 @@
 import pytest
 
-from clearradius_site.summary.build import summarise
+from clearradius_site.summarise.build import summarise
 from support.coordinator import running
 from support.federation import SITES, blobs, table_of
 from support.owners import Pair

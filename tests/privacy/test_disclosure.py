@@ -10,7 +10,7 @@ from clearradius_shared.codec import Note
 from clearradius_site.agent.policy import Policy
 from clearradius_site.disclosure import measure, rehearsal
 from clearradius_site.disclosure.page import write_disclosure
-from clearradius_site.summary.build import summarise
+from clearradius_site.summarise.build import summarise
 from support.browser import browser, page  # noqa: F401
 from support.federation import blobs, table_of
 

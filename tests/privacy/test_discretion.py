@@ -9,7 +9,7 @@ from clearradius_shared.messages import Channel
 from clearradius_site.methods.interface import Seat
 from clearradius_site.methods.joint import method
 from clearradius_site.methods.joint.discretion import discreet
-from clearradius_site.summary.build import summarise
+from clearradius_site.summarise.build import summarise
 from support.federation import plan_of, run_job, table_of
 
 PAIR = ("clinic", "lab")

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 
 from clearradius.local_job import prepare
 from clearradius_shared.errors import Reason
-from clearradius_site.summary import passes
-from clearradius_site.summary.build import summarise
+from clearradius_site.summarise import passes
+from clearradius_site.summarise.build import summarise
 from support.federation import blobs, plan_of, run_job, table_of
 
 VALUES = blobs(records=400, columns=4)

@@ -14,10 +14,10 @@ from clearradius_shared.messages import Channel, Step
 from clearradius_shared.plan import Plan
 from clearradius_site.agent import journal, runner
 from clearradius_site.agent.copies import Copy
-from clearradius_site.methods import program
+from clearradius_site.jobs import course
 from clearradius_site.protocol import guards, release
 from clearradius_site.protocol.sealing import Seal
-from clearradius_site.summary.build import summarise, ungrouped
+from clearradius_site.summarise.build import summarise, ungrouped
 from support.federation import blobs, plan_of, run_job, table_of
 
 both_methods = pytest.mark.parametrize("method", ["joint", "classic"])
@@ -172,7 +172,7 @@ def test_a_joint_partition_costs_about_two_bits_a_cell():
 def test_the_job_key_changes_the_pseudonyms_and_not_the_result(
     tables, summaries, method, sample, monkeypatch
 ):
-    monkeypatch.setattr(program.METHODS[method], "sample_size", lambda plan, records: sample)
+    monkeypatch.setattr(course.METHODS[method], "sample_size", lambda plan, records: sample)
     plan = plan_of(method=method, stability=1)
     jobs = [run_job(plan, summaries, job_key=secrets.token_bytes(32)) for _ in range(2)]
     for site, table in tables.items():

@@ -22,8 +22,8 @@ from clearradius.request import build_request
 from clearradius_shared import limits
 from clearradius_shared.errors import JobError, Reason
 from clearradius_shared.messages import Channel, EnvelopeHead, unframe
-from clearradius_site.credential import Credential
-from clearradius_site.summary.ids import digests_of
+from clearradius_site.client.credential import Credential
+from clearradius_site.summarise.ids import digests_of
 from support.federation import blobs
 from support.owners import eventually
 

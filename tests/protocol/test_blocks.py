@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from clearradius import CollaborativeClustering
-from clearradius_site import blocks
+from clearradius_site.numerics import blocks
 from support.blobs import blobs
 
 

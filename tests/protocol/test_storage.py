@@ -5,7 +5,7 @@ import pytest
 
 from clearradius import InputError
 from clearradius_site import storage
-from clearradius_site.summary.build import summarise
+from clearradius_site.summarise.build import summarise
 from clearradius_site.tables import gathering, read_table
 from support.blobs import blobs, write_sites
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
 
-from clearradius_site.summary.neighbours import nearest_neighbours
+from clearradius_site.numerics.neighbours import nearest_neighbours
 
 
 @pytest.mark.parametrize(("records", "count"), [(7, 20), (64, 20), (700, 5), (700, 70)])

@@ -7,9 +7,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from clearradius_site.results.moments import Measure, Moments
-from clearradius_site.results.profiles import profile
-from clearradius_site.results.suppression import suppress
+from clearradius_site.outputs.moments import Measure, Moments
+from clearradius_site.outputs.profiles import profile
+from clearradius_site.outputs.suppression import suppress
 from support.made_results import blobs, job_of, result_of, table_of
 
 

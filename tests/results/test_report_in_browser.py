@@ -4,8 +4,8 @@ from xml.etree import ElementTree
 import polars as pl
 import pytest
 
-from clearradius_site.results.result import Contribution
-from clearradius_site.results.write import write_results
+from clearradius_site.jobs.result import Contribution
+from clearradius_site.outputs.write import write_results
 from clearradius_site.tables import ColumnNote
 from support.browser import browser, page  # noqa: F401
 from support.made_results import blobs, candidates, job_of, result_of, table_of

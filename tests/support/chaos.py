@@ -26,7 +26,7 @@ from clearradius_site.agent.backoff import Stopped
 from clearradius_site.agent.runner import Runner, Workplace
 from clearradius_site.agent.shelf import Shelf
 from clearradius_site.agent.state import Site
-from clearradius_site.connection import JobEnded, Refused, Unavailable
+from clearradius_site.client.connection import JobEnded, Refused, Unavailable
 
 PURPOSE = "Chaos"
 _MOST_EVENTS = 5000

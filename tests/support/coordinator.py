@@ -15,7 +15,7 @@ from clearradius_coordinator.server import open_server
 from clearradius_shared.api import Role
 from clearradius_shared.messages import EnvelopeHead, Label, Step, addresses_from, frame
 from clearradius_shared.plan import PublicKeys
-from clearradius_site.connection import Connection, enrol
+from clearradius_site.client.connection import Connection, enrol
 
 DONE = frame(EnvelopeHead(kind="done"))
 

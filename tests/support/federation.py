@@ -11,11 +11,11 @@ from clearradius.request import build_request
 from clearradius_coordinator import machine as coordinator
 from clearradius_shared.errors import JobError
 from clearradius_shared.plan import Plan
+from clearradius_site.outputs.conclude import conclude
 from clearradius_site.protocol import release
 from clearradius_site.protocol.identity import Identity
 from clearradius_site.protocol.machine import SiteMachine
 from clearradius_site.protocol.sealing import Seal
-from clearradius_site.results.conclude import conclude
 from clearradius_site.tables import table_from_data
 
 SITES = ("clinic", "lab", "registry")

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from clearradius_shared.plan import Plan, PublicKeys
-from clearradius_site.results.result import Candidate, Findings, Release, Result
+from clearradius_site.jobs.result import Candidate, Findings, Release, Result
 from clearradius_site.tables import read_table
 
 

@@ -16,9 +16,9 @@ from clearradius_site.agent.schema import jobs, versions
 from clearradius_site.agent.state import Site
 from clearradius_site.agent.suppression import suppress_ids, suppressed_count
 from clearradius_site.agent.versions import Version, live_versions, sweep_copies
-from clearradius_site.results.result import Result
-from clearradius_site.results.write import write_results
-from clearradius_site.summary.build import summarise
+from clearradius_site.jobs.result import Result
+from clearradius_site.outputs.write import write_results
+from clearradius_site.summarise.build import summarise
 from clearradius_site.tables import normalise_id
 
 

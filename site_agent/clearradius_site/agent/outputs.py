@@ -9,8 +9,8 @@ from clearradius_site.agent.copies import Copy
 from clearradius_site.agent.journal import Job, list_jobs
 from clearradius_site.agent.state import Site
 from clearradius_site.agent.versions import sweep_copies
-from clearradius_site.results.result import Result
-from clearradius_site.results.write import SUMMARY, write_results
+from clearradius_site.jobs.result import Result
+from clearradius_site.outputs.write import SUMMARY, write_results
 
 
 def result_file(site: Site, job: Job) -> Path:

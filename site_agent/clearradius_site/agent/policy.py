@@ -11,25 +11,25 @@ from pydantic import Field, ValidationError
 
 from clearradius_shared import limits
 from clearradius_shared.errors import JobError, Reason
-from clearradius_shared.plan import HexKey, Name, Record
+from clearradius_shared.plan import FrozenModel, HexKey, Name
 from clearradius_site.agent.disk import locked, stamp, write_private
 
 VERSION = 1
 Count = Annotated[int, Field(ge=0)]
 
 
-class TableSettings(Record):
+class TableSettings(FrozenModel):
     source: Path
     id_column: str | None = None
     scale: Literal["auto", "none"] = "auto"
 
 
-class ConnectionSettings(Record):
+class ConnectionSettings(FrozenModel):
     proxy: str | None = None
     ca_file: Path | None = None
 
 
-class Policy(Record):
+class Policy(FrozenModel):
     """Each field is explained in site.toml, which a test holds to these defaults."""
 
     version: Literal[1] = 1

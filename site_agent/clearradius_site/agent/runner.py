@@ -23,13 +23,13 @@ from clearradius_site.agent.journal import Job, Journal, Sent
 from clearradius_site.agent.shelf import Shelf
 from clearradius_site.agent.state import Site
 from clearradius_site.agent.suppression import Entitlement
-from clearradius_site.connection import Connection, JobEnded, Refused, Unauthorized
-from clearradius_site.methods.stored import StoredModel
+from clearradius_site.client.connection import Connection, JobEnded, Refused, Unauthorized
+from clearradius_site.jobs.stored import StoredModel
+from clearradius_site.outputs.conclude import conclude
+from clearradius_site.outputs.write import write_results
 from clearradius_site.protocol import release
 from clearradius_site.protocol.machine import Outcome, SiteMachine
-from clearradius_site.results.conclude import conclude
-from clearradius_site.results.write import write_results
-from clearradius_site.summary.build import ungrouped
+from clearradius_site.summarise.build import ungrouped
 from clearradius_site.summary.summary import Summary
 
 Value = TypeVar("Value")

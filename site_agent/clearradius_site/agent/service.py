@@ -14,7 +14,7 @@ from clearradius_site.agent.journal import list_jobs
 from clearradius_site.agent.runner import Runner, Workplace
 from clearradius_site.agent.shelf import Shelf
 from clearradius_site.agent.state import Site
-from clearradius_site.blocks import dask_cluster, single_threaded_blas
+from clearradius_site.numerics.blocks import dask_cluster, single_threaded_blas
 
 log = logging.getLogger(__name__)
 _TIDY_SECONDS = 3600

@@ -15,10 +15,10 @@ from clearradius_site.agent.policy import Policy
 from clearradius_site.agent.state import Site
 from clearradius_site.agent.suppression import suppressed_count, usable
 from clearradius_site.agent.versions import Version, live_versions, make_current, sweep_copies
-from clearradius_site.blocks import dask_cluster
-from clearradius_site.summary.build import summarise
+from clearradius_site.numerics.blocks import dask_cluster
+from clearradius_site.summarise.build import summarise
+from clearradius_site.summarise.versions import as_newcomers
 from clearradius_site.summary.summary import Summary
-from clearradius_site.summary.versions import as_newcomers
 from clearradius_site.tables import ColumnsChanged, Encoding, Table, read_table, source_files
 from clearradius_site.tables.sources import describe
 

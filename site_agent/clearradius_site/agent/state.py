@@ -12,11 +12,11 @@ from clearradius_site.agent.database import Database
 from clearradius_site.agent.disk import is_disk_full, locked, write_private
 from clearradius_site.agent.ledger import Ledger
 from clearradius_site.agent.policy import PolicyFile
-from clearradius_site.credential import Credential
+from clearradius_site.client.credential import Credential
 from clearradius_site.protocol.identity import Identity
 
 if TYPE_CHECKING:
-    from clearradius_site.connection import Connection
+    from clearradius_site.client.connection import Connection
 
 KEYS = "identity.key"
 _KEYS_HEAD = b"clearradius identity 1\n"
@@ -85,7 +85,7 @@ class Site:
         return self.folder / setting.expanduser()
 
     def join(self, invite: str) -> None:
-        from clearradius_site.connection import enrol
+        from clearradius_site.client.connection import enrol
 
         ca_file, proxy = self._route()
         enrol(invite, self.credential_file, keys=self.identity.public, ca_file=ca_file, proxy=proxy)
@@ -94,7 +94,7 @@ class Site:
         held.model_copy(update={"ca_file": None, "proxy": None}).save(self.credential_file)
 
     def connect(self) -> "Connection":
-        from clearradius_site.connection import Connection
+        from clearradius_site.client.connection import Connection
 
         ca_file, proxy = self._route()
         return Connection(self.credential_file, ca_file=ca_file, proxy=proxy)

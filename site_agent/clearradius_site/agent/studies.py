@@ -9,7 +9,7 @@ from sqlalchemy import Connection, Row, bindparam, select, update
 from sqlalchemy.dialects.sqlite import insert
 
 from clearradius_shared.errors import InputError
-from clearradius_shared.plan import JobRequest, Name, Record
+from clearradius_shared.plan import FrozenModel, JobRequest, Name
 from clearradius_site.agent.schema import studies, versions
 from clearradius_site.agent.state import Site
 from clearradius_site.agent.versions import Version
@@ -23,7 +23,7 @@ _ONE = _ALL.where(
 )
 
 
-class Terms(Record):
+class Terms(FrozenModel):
     """What the owner says. A term left out stays as it was, or takes its default."""
 
     purpose: Annotated[str, JobRequest.model_fields["purpose"]]

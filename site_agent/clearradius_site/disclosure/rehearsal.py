@@ -8,12 +8,12 @@ from numpy.typing import NDArray
 
 from clearradius_shared.codec import Note
 from clearradius_shared.plan import Plan, PublicKeys
-from clearradius_site.blocks import single_threaded_blas, spans
 from clearradius_site.disclosure import measure
-from clearradius_site.methods import program
+from clearradius_site.jobs import course
 from clearradius_site.methods.interface import Heard, Seat
+from clearradius_site.numerics.blocks import single_threaded_blas, spans
+from clearradius_site.numerics.sampling import evenly
 from clearradius_site.protocol.release import coarsened
-from clearradius_site.summary.passes import evenly
 from clearradius_site.summary.summary import ABSENT, Summary, View
 from clearradius_site.tables import Table
 
@@ -111,7 +111,7 @@ def _converse(site: Seat, stand_in: Seat) -> tuple[list[Note], NDArray[np.intp]]
     """The notes that the site would send, and the target's labels."""
     partner, target = (stand_in, site) if site.is_target else (site, stand_in)
     plan, sent = site.plan, []
-    answering, leading = program.run(partner, None, None), program.run(target, None, None)
+    answering, leading = course.run(partner, None, None), course.run(target, None, None)
     answer, lead = next(answering), next(leading)
     while True:
         theirs, report, own, own_report, call = (

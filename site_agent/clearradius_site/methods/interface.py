@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from clearradius_shared.codec import Note
 from clearradius_shared.plan import Plan
-from clearradius_site.results.result import StopReason
+from clearradius_site.jobs.result import StopReason
 from clearradius_site.summary.summary import ABSENT, View
 
 Matrix = NDArray[np.floating[Any]]

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from clearradius_site.compiled import kernel
-from clearradius_site.results.result import CLEAR, FUZZY, SUB_CLEAR
+from clearradius_site.jobs.result import CLEAR, FUZZY, SUB_CLEAR
+from clearradius_site.numerics.compiled import kernel
 
 Tile = NDArray[np.floating[Any]]
 Tiers = NDArray[np.int8]

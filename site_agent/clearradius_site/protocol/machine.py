@@ -16,17 +16,17 @@ from clearradius_shared.errors import JobError, Reason
 from clearradius_shared.limits import MIN_GROUP_SIZE
 from clearradius_shared.messages import Bytes, Channel, InboxHead, parts_of, unframe
 from clearradius_shared.plan import Plan
-from clearradius_site.blocks import single_threaded_blas
-from clearradius_site.methods import program
+from clearradius_site.jobs import course
+from clearradius_site.jobs.result import Release
+from clearradius_site.jobs.stored import StoredModel
 from clearradius_site.methods.interface import Heard, Say, Seat, Talk
-from clearradius_site.methods.stored import StoredModel
+from clearradius_site.numerics.blocks import single_threaded_blas
 from clearradius_site.protocol import guards, release
 from clearradius_site.protocol.identity import Identity
 from clearradius_site.protocol.linkage import Wire, check_overlap, read_positions
 from clearradius_site.protocol.release import Outbox, Outgoing
 from clearradius_site.protocol.sealing import Seal
-from clearradius_site.results.result import Release
-from clearradius_site.summary.ids import uniform_argsort
+from clearradius_site.summarise.ids import uniform_argsort
 from clearradius_site.summary.summary import ABSENT, Summary
 
 Value = TypeVar("Value")
@@ -40,7 +40,7 @@ class Outcome:
     seat: Seat
     records: NDArray[np.int32]
     """The summary's records that the job covered."""
-    verdict: program.Verdict
+    verdict: course.Verdict
     released: tuple[Release, ...]
     bytes_sent: dict[str, int]
 
@@ -100,14 +100,14 @@ class SiteMachine:
             wires, own = (wire.only(marked), wire), marked[wire.positions]
         else:
             records, held, wires = np.arange(len(summary.groups), dtype=np.int32), {}, None
-            marked = own = program.draw_sample(plan, len(records))
+            marked = own = course.draw_sample(plan, len(records))
         self.linked = {self._name: len(records)} | {
             partner: int(np.count_nonzero(mask)) for partner, mask in held.items()
         }
         if not plan.link_only:
             seat = Seat(plan, self._name, summary.views[plan.method], summary.groups[records], held)
             sampled = None if marked.all() else np.flatnonzero(own)
-            verdict = yield from self._converse(program.run(seat, sampled, model), wires)
+            verdict = yield from self._converse(course.run(seat, sampled, model), wires)
             self.outcome = Outcome(seat, records, verdict, tuple(self._released), self._bytes_sent)
 
     def _agree(self, job_key: bytes) -> Script[None]:
@@ -151,7 +151,7 @@ class SiteMachine:
             opened = yield from self._exchange(confirmation)
             return marks(unpack(opened[self._plan.target, Channel.CALL])), {}
         sampled, held = np.zeros(wire.listed, bool), {}
-        sampled[wire.positions[program.draw_sample(self._plan, wire.listed)]] = True
+        sampled[wire.positions[course.draw_sample(self._plan, wire.listed)]] = True
         opened = yield from self._exchange(self._outbox.confirmation(sampled, ()))
         for (partner, _), content in opened.items():
             note = unpack(content)

@@ -17,8 +17,8 @@ from clearradius_shared.codec import Note, pack
 from clearradius_shared.errors import JobError, Reason
 from clearradius_shared.messages import Channel, EnvelopeHead, Kind, Step, addresses_from, frame
 from clearradius_shared.plan import Plan
+from clearradius_site.jobs.result import Release
 from clearradius_site.protocol.sealing import Seal
-from clearradius_site.results.result import Release
 
 READABLE_BY = {
     Channel.CONSENT: "the coordinator and every site",

@@ -20,7 +20,7 @@ from numpy.typing import NDArray
 from clearradius_shared.errors import JobError, Reason
 from clearradius_shared.messages import Address, Bytes, Channel, Label, Part
 from clearradius_shared.plan import Plan
-from clearradius_site.blocks import spans
+from clearradius_site.numerics.blocks import spans
 from clearradius_site.protocol.identity import Identity
 
 _HPKE = hpke.Suite(hpke.KEM.X25519, hpke.KDF.HKDF_SHA256, hpke.AEAD.AES_256_GCM)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from clearradius_site.compiled import kernel
+from clearradius_site.numerics.compiled import kernel
 
 Rows = NDArray[np.floating[Any]]
 

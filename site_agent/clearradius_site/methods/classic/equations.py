@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clearradius_shared.codec import Note, code_type
-from clearradius_site.blocks import map_blocks, spans
 from clearradius_site.methods import clear_radius, kernels
 from clearradius_site.methods.interface import Heard, Matrix, Peers, Say, Seat, Talk, rows_of
+from clearradius_site.numerics.blocks import map_blocks, spans
 
 Weighted = Sequence[tuple[float, Matrix]]
 

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from clearradius_shared.codec import Note
 from clearradius_shared.errors import JobError, Reason
 from clearradius_shared.plan import Plan
+from clearradius_site.jobs.result import FUZZY, SUB_CLEAR, StopReason
 from clearradius_site.methods import clear_radius
 from clearradius_site.methods.classic.alone import fit_alone
 from clearradius_site.methods.classic.equations import (
@@ -20,8 +21,7 @@ from clearradius_site.methods.classic.equations import (
 from clearradius_site.methods.classic.settling import Settling
 from clearradius_site.methods.comparing import adjusted_rand, match_labels
 from clearradius_site.methods.interface import Fit, Matrix, Peers, Say, Seat, Talk
-from clearradius_site.results.result import FUZZY, SUB_CLEAR, StopReason
-from clearradius_site.summary.passes import evenly
+from clearradius_site.numerics.sampling import evenly
 
 _SAMPLE = 20_000
 _STOPS: tuple[StopReason | None, ...] = (None, "converged", "cycle", "max_rounds")

@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 
 from clearradius_shared.codec import Note
 from clearradius_shared.errors import JobError, Reason
-from clearradius_site.compiled import kernel
 from clearradius_site.methods.interface import Heard, Matrix, Say, Seat, Talk
 from clearradius_site.methods.joint.evidence import from_note, rounded
+from clearradius_site.numerics.compiled import kernel
 
 Cells = NDArray[np.uint8]
 _SURE = 0.95

@@ -8,6 +8,7 @@ import numpy as np
 from clearradius_shared.codec import Note
 from clearradius_shared.errors import JobError, Reason
 from clearradius_shared.plan import Plan
+from clearradius_site.jobs.result import StopReason
 from clearradius_site.methods.comparing import adjusted_rand
 from clearradius_site.methods.interface import Fit, Matrix, Say, Seat, Talk
 from clearradius_site.methods.joint import starts
@@ -16,7 +17,6 @@ from clearradius_site.methods.joint.evidence import one_of, side_by_side
 from clearradius_site.methods.joint.model import Records
 from clearradius_site.methods.joint.run import Run
 from clearradius_site.methods.subsets import among, widened
-from clearradius_site.results.result import StopReason
 
 _SAMPLE = 20_000
 _RACE_ROUNDS = 3

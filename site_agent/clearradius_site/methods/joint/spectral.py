@@ -3,7 +3,7 @@
 import numpy as np
 
 from clearradius_site.methods.interface import Matrix
-from clearradius_site.summary.neighbours import linked_sums, nearest_neighbours
+from clearradius_site.numerics.neighbours import linked_sums, nearest_neighbours
 
 _NEIGHBOURS = 10
 # Weak links between all points keep a few stray ones from taking an eigenvector.

@@ -13,7 +13,7 @@ from clearradius_site.methods.joint.evidence import combined, levels_of
 from clearradius_site.methods.joint.merging import merged
 from clearradius_site.methods.joint.spectral import embedding
 from clearradius_site.methods.seeding import kmeans
-from clearradius_site.summary.passes import evenly
+from clearradius_site.numerics.sampling import evenly
 from clearradius_site.summary.shaping import principal_axes
 
 _STARTS, _MOST_STRANGERS = 5, 8

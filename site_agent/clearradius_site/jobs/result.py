@@ -1,0 +1,129 @@
+"""What a site knows at the end of a job. None of it is sent anywhere."""
+
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Any, Literal, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from clearradius_shared.plan import FrozenModel, Plan
+from clearradius_site.storage import load_bundle, save_bundle
+
+TIERS = ("clear", "sub-clear", "fuzzy")
+CLEAR, SUB_CLEAR, FUZZY = range(3)
+StopReason = Literal["converged", "cycle", "max_rounds", "assigned"]
+
+
+class Candidate(FrozenModel):
+    """One value of c that a job tried."""
+
+    clusters: int
+    fit: float
+    """The criterion that chose c; higher is better."""
+    clarity: float
+    """The share of clear records."""
+    sizes: tuple[int, ...]
+    """Cluster sizes among the records searched, largest first."""
+    chosen: bool
+
+
+class Contribution(FrozenModel):
+    """What one partner added, measured on the searched records that it holds."""
+
+    alpha: float
+    agreement: float | None
+    """Adjusted Rand index between the labels of its last partition and the target's result."""
+    distance_before: float | None
+    """Pedrycz's distance between its partition and the target's, before collaboration."""
+    distance_after: float | None
+    agreement_without: float
+    """Adjusted Rand index between the result and the result with its evidence left out."""
+    moved_without: float
+    """The share of records whose cluster changes when its evidence is left out."""
+
+
+class Release(FrozenModel):
+    """Everything of one kind that this site sent."""
+
+    what: str
+    readable_by: str
+    messages: int
+    matrices: int
+    size: int
+
+
+class Findings(FrozenModel):
+    """The result's facts. Clusters are numbered as in `Result.memberships`, largest first."""
+
+    plan: Plan
+    site: str
+    clusters: int
+    """1 when several values of c were tried and none showed cluster structure."""
+    rounds: int
+    stopped: StopReason
+    movement: tuple[float, ...]
+    """How much changed in each round, from 0 (nothing) upwards."""
+    radii: tuple[float, ...]
+    """Clear radii in the units of `Result.view`; 0 for a cluster with no clear record."""
+    linked: dict[str, int]
+    """Per site (the target knows all; a partner itself), the target's records that it holds."""
+    bytes_sent: dict[str, int]
+    released: tuple[Release, ...]
+    group_size: int
+    """The least number of records behind each mean in the summary; 1 when exact."""
+    selection: tuple[Candidate, ...] = ()
+    jaccard: tuple[float, ...] = ()
+    """Per cluster, the mean Jaccard index over subsample refits."""
+    contributions: dict[str, Contribution] = {}  # noqa: RUF012 - pydantic copies defaults
+    warnings: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Result:
+    """Arrays have one row per record of the job that this site holds, in its table's order."""
+
+    findings: Findings
+    records: NDArray[np.int32]
+    """The table rows covered: all at the target, the linked ones at a partner."""
+    memberships: NDArray[np.floating[Any]]
+    labels: NDArray[np.int16]
+    """From 0. At a partner that was sent the target's labels, those."""
+    tiers: NDArray[np.int8]
+    """Indices into TIERS, after refinement."""
+    fuzzy: NDArray[np.intp]
+    """The rows that were fuzzy before refinement: the refined ones, if the job refined."""
+    fuzzy_memberships: NDArray[np.floating[Any]]
+    """Their memberships before refinement. No other row changes."""
+    far: NDArray[np.bool_]
+    """Records far from every cluster."""
+    held: NDArray[np.bool_]
+    """At the target, one column per partner (`plan.partners`): whether it holds the record."""
+    agreement: NDArray[np.float32]
+    """With stability refits, the share that kept each record in its cluster; else empty."""
+    view_rows: NDArray[np.intp]
+    """A sample of at most a few thousand rows, for drawing."""
+    view: NDArray[np.float64]
+    """Their coordinates at this site, in which Euclidean distance is the method's distance."""
+    prototypes: NDArray[np.float64]
+    """In the same coordinates."""
+
+    @property
+    def refined(self) -> bool:
+        """Whether the rows in `fuzzy` were refined: only a target refines."""
+        plan = self.findings.plan
+        return plan.refine and plan.target == self.findings.site
+
+    def unrefined(self) -> NDArray[np.floating[Any]]:
+        memberships = self.memberships.copy()
+        memberships[self.fuzzy] = self.fuzzy_memberships
+        return memberships
+
+    def save(self, path: Path) -> None:
+        arrays = {field.name: getattr(self, field.name) for field in fields(self)[1:]}
+        save_bundle(path, "result", self.findings.model_dump(mode="json"), arrays)
+
+    @classmethod
+    def load(cls, path: Path) -> Self:
+        facts, arrays = load_bundle(path, "result")
+        return cls(Findings.model_validate(facts), **arrays)

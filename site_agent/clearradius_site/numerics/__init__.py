@@ -1,0 +1,1 @@
+"""Blocks, compilation and the kernels that several packages share."""

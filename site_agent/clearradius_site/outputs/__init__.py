@@ -1,0 +1,1 @@
+"""What people read after a job: result files, statistics and the report."""

@@ -1,1 +1,0 @@
-"""The result of a job, and the files that present it."""

@@ -1,0 +1,1 @@
+"""All that reads the rows of a table to make its summary."""
