@@ -69,6 +69,8 @@ class JobRequest(FrozenModel):
     starts: Annotated[int, Field(ge=1, le=limits.MAX_STARTS)] | None = None
     stability: Annotated[int, Field(ge=0, le=limits.MAX_REFITS)] = 0
     link_only: bool = False
+    keep_unrelated: bool = False
+    """Whether to keep a partner whose records bear no relation to the target's."""
     share_labels: bool = False
     assign: JobId | None = None
     """An earlier job whose stored models place this job's records."""

@@ -26,6 +26,26 @@ class Candidate(FrozenModel):
     sizes: tuple[int, ...]
     """Cluster sizes among the records searched, largest first."""
     chosen: bool
+    stability: float | None = None
+    """The mean adjusted Rand index between this fit and its refits on subsamples."""
+
+
+class Verdict(FrozenModel):
+    """Whether the records form distinct groups, or are slices of one population."""
+
+    distinct: bool
+    z: float
+    """How far the separation exceeds that in single populations, in their standard deviations."""
+
+
+class LinkCheck(FrozenModel):
+    """Whether a partner's records bear any relation to the target's."""
+
+    relation: Literal["related", "unrelated", "too_few"]
+    z: float
+    """How far the relation exceeds that of shuffled records, in their standard deviations."""
+    left_out: bool
+    """Whether the job did without the partner's evidence for that reason."""
 
 
 class Contribution(FrozenModel):
@@ -76,6 +96,10 @@ class Findings(FrozenModel):
     jaccard: tuple[float, ...] = ()
     """Per cluster, the mean Jaccard index over subsample refits."""
     contributions: dict[str, Contribution] = {}  # noqa: RUF012 - pydantic copies defaults
+    verdict: Verdict | None = None
+    """None in a result of format version 1, which was not tested."""
+    link_checks: dict[str, LinkCheck] = {}  # noqa: RUF012
+    """At the target, for each partner that it gives a weight."""
     warnings: tuple[str, ...] = ()
 
 
