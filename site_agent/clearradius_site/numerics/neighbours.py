@@ -1,12 +1,14 @@
 """Nearest neighbours among a few thousand points."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
 from clearradius_site.numerics.blocks import spans
 from clearradius_site.numerics.compiled import kernel
-from clearradius_site.summarise.kdtree import Points
 
+Points = NDArray[np.floating[Any]]
 Neighbours = NDArray[np.int32]
 _LANES = 64
 

@@ -12,8 +12,9 @@ from clearradius_site.numerics.blocks import single_threaded_blas
 from clearradius_site.numerics.sampling import evenly
 from clearradius_site.summarise.ids import Ordered, id_order
 from clearradius_site.summarise.passes import Spaces, each_alone, new_groups
+from clearradius_site.summarise.spaces import fit_space
 from clearradius_site.summarise.versions import next_version
-from clearradius_site.summary.summary import ABSENT, SPACES, Scale, Summary
+from clearradius_site.summary.summary import ABSENT, Scale, Summary
 from clearradius_site.tables import Table
 
 _FIT_RECORDS = 20_000
@@ -47,7 +48,7 @@ def summarise(
         count = min(_FIT_RECORDS, max(1000, _FIT_CELLS // table.values.shape[1]))
         sample = table.with_gaps(evenly(held, count))
         standardise = scale == "auto"
-        return {name: SPACES[name].fit(sample, table.encoding, standardise) for name in needed}
+        return {name: fit_space(name, sample, table.encoding, standardise) for name in needed}
 
     with single_threaded_blas():
         if previous is not None:

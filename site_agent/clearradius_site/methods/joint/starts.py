@@ -13,8 +13,8 @@ from clearradius_site.methods.joint.evidence import combined, levels_of
 from clearradius_site.methods.joint.merging import merged
 from clearradius_site.methods.joint.spectral import embedding
 from clearradius_site.methods.seeding import kmeans
+from clearradius_site.numerics.axes import principal_axes
 from clearradius_site.numerics.sampling import evenly
-from clearradius_site.summary.shaping import principal_axes
 
 _STARTS, _MOST_STRANGERS = 5, 8
 _FEWEST, _PER_CLUSTER, _SHARE, _MOST = 200, 60, 0.2, 2000
