@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import TypeVar
 
-from clearradius_coordinator import machine as coordinator
+from clearradius_coordinator import protocol as coordinator
 from clearradius_shared.errors import JobError
 from clearradius_shared.messages import Step
 from clearradius_shared.plan import JobRequest, Plan

@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 
 LOG = "process.log"
 # Imported once, before the fork. Not polars, which starts threads as it is imported.
-COMMON_IMPORTS = ("numpy", "sqlalchemy.dialects.sqlite", "clearradius_coordinator.machine")
+COMMON_IMPORTS = ("numpy", "sqlalchemy.dialects.sqlite", "clearradius_coordinator.protocol")
 SITE_IMPORTS = ("clearradius.loopback.preload",)
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import uvicorn
 
-from clearradius_coordinator.hub import Hub
+from clearradius_coordinator.service import Service
 from clearradius_coordinator.settings import Settings
 from clearradius_coordinator.store.database import Database
 from clearradius_coordinator.web.app import create_app
@@ -35,19 +35,19 @@ def serve(
 class Server(uvicorn.Server):
     """`run` blocks until a signal arrives or another thread sets `should_exit`."""
 
-    def __init__(self, config: uvicorn.Config, hub: Hub, sock: socket.socket) -> None:
+    def __init__(self, config: uvicorn.Config, service: Service, sock: socket.socket) -> None:
         super().__init__(config)
-        self.hub, self._socket = hub, sock
+        self.service, self._socket = service, sock
         self.port: int = sock.getsockname()[1]
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
         await super().startup([self._socket])
-        log.info("serving", extra={"url": self.hub.settings.url, "port": self.port})
+        log.info("serving", extra={"url": self.service.settings.url, "port": self.port})
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         for listener in self.servers:
             listener.close()
-        self.hub.close()
+        self.service.close()
         if requests := self.server_state.tasks:
             await asyncio.wait(requests, timeout=GRACE_SECONDS)
         # Closing politely would wait for each idle TLS client to read and answer.
@@ -72,9 +72,9 @@ def open_server(state: Path, sock: socket.socket | None = None) -> Iterator[Serv
         # Accepted sockets inherit this. Without it each reply waits 40 ms for an acknowledgement.
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         listener.listen()
-        hub = Hub(settings, database)
+        service = Service(settings, database)
         config = uvicorn.Config(
-            create_app(hub),
+            create_app(service),
             loop="asyncio",
             http="httptools",
             ws="none",
@@ -89,7 +89,7 @@ def open_server(state: Path, sock: socket.socket | None = None) -> Iterator[Serv
             ssl_certfile=tls and tls[0],
             ssl_keyfile=tls and tls[1],
         )
-        yield Server(config, hub, listener)
+        yield Server(config, service, listener)
 
 
 def _bind(settings: Settings) -> socket.socket:

@@ -58,7 +58,7 @@ ROUTES = {
 @pytest.fixture(scope="module")
 def service(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("clearradius_coordinator.web.access.STRANGER_REQUESTS_PER_SECOND", 1000)
+        patch.setattr("clearradius_coordinator.web.access.ANONYMOUS_REQUESTS_PER_SECOND", 1000)
         with running(tmp_path_factory.mktemp("access"), max_running_jobs=99) as started:
             for name, role in CALLERS.items():
                 if role:

@@ -107,7 +107,7 @@ def test_a_version_mismatch_is_named_on_both_sides(shared, monkeypatch):
 
 
 def test_one_callers_flood_does_not_slow_the_others(tmp_path, monkeypatch):
-    monkeypatch.setattr(access, "STRANGER_REQUESTS_PER_SECOND", 1)
+    monkeypatch.setattr(access, "ANONYMOUS_REQUESTS_PER_SECOND", 1)
     with running(tmp_path, requests_per_second=1) as service:
         noisy, quiet = service.member("noisy"), service.member("quiet")
         with pytest.raises(Unavailable, match="Too many requests"):
@@ -144,7 +144,7 @@ def test_metrics_count_jobs_and_logs_hold_no_secret(coordinator, caplog):
 
 
 def test_schemathesis_gets_no_server_error(tmp_path, monkeypatch):
-    monkeypatch.setattr(access, "STRANGER_REQUESTS_PER_SECOND", 1000)
+    monkeypatch.setattr(access, "ANONYMOUS_REQUESTS_PER_SECOND", 1000)
     monkeypatch.setenv("NO_PROXY", "127.0.0.1")
     monkeypatch.chdir(tmp_path)
     statuses = set()

@@ -9,7 +9,8 @@ import pytest
 import sqlalchemy as sa
 
 from clearradius.request import assignment_request, build_request
-from clearradius_coordinator import admin, envelopes, machine
+from clearradius_coordinator import admin, protocol
+from clearradius_coordinator.jobs import envelopes
 from clearradius_coordinator.refusal import DatabaseDown
 from clearradius_coordinator.store import database, schema
 from clearradius_coordinator.web import steps
@@ -71,7 +72,7 @@ def test_inboxes_are_the_machines_and_come_with_the_post(service):
                 for site in posts
             }
             for site, reply in replies.items():
-                assert reply.result() == machine.inbox(plan, step, site, posts.get, sent)
+                assert reply.result() == protocol.inbox(plan, step, site, posts.get, sent)
             assert stored_steps(service) == {step}
     service.play(plan, [6], lambda *_: DONE)
     status = service.analyst().status(plan.job)
@@ -293,7 +294,7 @@ def test_a_full_disk_fails_the_job_by_name_and_the_next_one_runs(coordinator, mo
 def test_a_commit_whose_answer_is_lost_is_picked_up_from_the_database(service, monkeypatch):
     plan = service.submit("a", "b")
     service.member("a").exchange(plan.job, 0, envelope(plan, 0, "a"), 0)
-    store = service.hub.scheduler.store
+    store = service.server.service.scheduler.store
     add_chunk = store.add_chunk
 
     def lose_the_answer(*arguments):

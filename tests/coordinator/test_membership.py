@@ -113,7 +113,7 @@ def test_rotation_ends_the_old_token_and_a_running_agent_follows(service, path, 
                 command.rotate()
         else:
             command.rotate()
-        assert service.hub.members.authenticate(old) is None
+        assert service.server.service.members.authenticate(old) is None
         assert agent.me().name == name_at(path) == name
         command.rotate()
         assert agent.me().name == name

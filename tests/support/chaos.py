@@ -12,10 +12,10 @@ from dataclasses import dataclass
 from queue import SimpleQueue
 from types import SimpleNamespace
 
+from clearradius_coordinator.jobs.relay import Relay
+from clearradius_coordinator.jobs.scheduler import Scheduler
 from clearradius_coordinator.metrics import Metrics
 from clearradius_coordinator.refusal import Refusal
-from clearradius_coordinator.relay import Relay
-from clearradius_coordinator.scheduler import Scheduler
 from clearradius_coordinator.settings import Settings
 from clearradius_coordinator.store.database import Database
 from clearradius_coordinator.store.jobs import Chunk, Jobs, Slot
@@ -96,7 +96,7 @@ class Chaos(ExitStack):
         self._rate = 0
         while self._flying:
             self._move(self._flying.pop())
-        self._scheduler.tend()
+        self._scheduler.maintain()
         return self._scheduler.find(self._analyst, self._plan.job)
 
     @contextmanager

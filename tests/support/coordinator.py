@@ -35,7 +35,7 @@ class Coordinator:
 
     def start(self):
         server = self._running.enter_context(open_server(self.state))
-        self.hub, self.app, self.database = server.hub, server.config.app, server.hub.database
+        self.server, self.app, self.database = server, server.config.app, server.service.database
         thread = threading.Thread(target=server.run)
         thread.start()
         self._running.callback(thread.join)

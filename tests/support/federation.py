@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from clearradius.request import build_request
-from clearradius_coordinator import machine as coordinator
+from clearradius_coordinator import protocol as coordinator
 from clearradius_shared.errors import JobError
 from clearradius_shared.plan import Plan
 from clearradius_site.outputs.conclude import conclude

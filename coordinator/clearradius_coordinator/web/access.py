@@ -6,11 +6,11 @@ from typing import Annotated
 from fastapi import Depends, Request
 from fastapi.security import HTTPBearer
 
-from clearradius_coordinator.hub import Hub
 from clearradius_coordinator.refusal import Refusal
+from clearradius_coordinator.service import Service
 from clearradius_shared.api import Member, Role
 
-STRANGER_REQUESTS_PER_SECOND = 20
+ANONYMOUS_REQUESTS_PER_SECOND = 20
 BURST_SECONDS = 10
 
 
@@ -33,21 +33,21 @@ class RateLimit:
         self._paid_until[caller] = until
 
 
-def hub_of(request: Request) -> Hub:
-    hub: Hub = request.app.state.hub
-    return hub
+def service_of(request: Request) -> Service:
+    service: Service = request.app.state.service
+    return service
 
 
-def count_stranger(request: Request) -> None:
-    """Members are counted by name, so strangers behind the same proxy cannot crowd them out."""
-    request.app.state.stranger_rate.spend(request.client.host if request.client else "")
+def count_anonymous(request: Request) -> None:
+    """Count by address. Members are counted by name, so these calls cannot crowd them out."""
+    request.app.state.anonymous_rate.spend(request.client.host if request.client else "")
 
 
 async def identify(request: Request, token: str | None, *roles: Role) -> Member:
-    hub = hub_of(request)
-    member = await hub.run(hub.authenticate, token) if token else None
+    service = service_of(request)
+    member = await service.run(service.authenticate, token) if token else None
     if member is None:
-        count_stranger(request)
+        count_anonymous(request)
         raise Refusal(
             "unauthorized", "The coordinator does not know this credential, or revoked it."
         )

@@ -6,32 +6,33 @@ from fastapi import FastAPI
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 
-from clearradius_coordinator.hub import Hub
-from clearradius_coordinator.web import access, console, gate, reference, routes, steps
+from clearradius_coordinator.service import Service
+from clearradius_coordinator.web import access, console, reference, routes, steps
+from clearradius_coordinator.web.middleware import RequestMiddleware, explain
 from clearradius_shared.api import Problem
 from clearradius_shared.limits import PROTOCOL_VERSION
 
 ROUTERS = (routes.router, steps.router, console.router, reference.router)
 
 
-def create_app(hub: Hub) -> FastAPI:
+def create_app(service: Service) -> FastAPI:
     app = FastAPI(
         title="clearradius coordinator",
         version=str(PROTOCOL_VERSION),
-        lifespan=lambda _: hub.running(),
+        lifespan=lambda _: service.running(),
         # FastAPI's own pages load scripts from a CDN.
         docs_url=None,
         redoc_url=None,
         redirect_slashes=False,
         responses={"default": {"model": Problem, "description": "A refusal."}},
-        exception_handlers={HTTPException: gate.explain, RequestValidationError: gate.explain},
+        exception_handlers=dict.fromkeys((HTTPException, RequestValidationError), explain),
         separate_input_output_schemas=False,
     )
-    app.state.hub = hub
-    app.state.member_rate = access.RateLimit(hub.settings.requests_per_second)
-    app.state.stranger_rate = access.RateLimit(access.STRANGER_REQUESTS_PER_SECOND)
+    app.state.service = service
+    app.state.member_rate = access.RateLimit(service.settings.requests_per_second)
+    app.state.anonymous_rate = access.RateLimit(access.ANONYMOUS_REQUESTS_PER_SECOND)
     app.state.large_inboxes = asyncio.Semaphore(steps.LARGE_INBOXES_AT_ONCE)
-    app.add_middleware(gate.Gate, metrics=hub.metrics)
+    app.add_middleware(RequestMiddleware, metrics=service.metrics)
     for router in ROUTERS:
         app.include_router(router)
     return app

@@ -7,10 +7,10 @@ from urllib.parse import parse_qs
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import FileResponse, RedirectResponse
 
-from clearradius_coordinator.hub import is_online
 from clearradius_coordinator.refusal import HTTP_STATUS, Refusal
+from clearradius_coordinator.service import is_online
 from clearradius_coordinator.web import access
-from clearradius_coordinator.web.access import hub_of
+from clearradius_coordinator.web.access import service_of
 from clearradius_coordinator.web.pages import TEMPLATES, render, root_of
 from clearradius_coordinator.web.parameters import JobPath
 from clearradius_shared.api import Enrolment, Invite, Member, Role, hash_secret, new_token
@@ -52,8 +52,8 @@ async def style() -> Response:
 async def overview(request: Request) -> Response:
     if not (operator := await _operator(request)):
         return _redirect(request, "sign-in")
-    hub = hub_of(request)
-    sites = await hub.run(hub.sites)
+    service = service_of(request)
+    sites = await service.run(service.sites)
     return render(
         request,
         "overview.html",
@@ -61,8 +61,8 @@ async def overview(request: Request) -> Response:
         now=datetime.now(UTC),
         sites=sites,
         online={site.name for site in sites if is_online(site)},
-        open_jobs=await hub.run(hub.scheduler.open_jobs),
-        ended_jobs=await hub.run(hub.scheduler.ended_jobs, ENDED_JOBS_SHOWN),
+        open_jobs=await service.run(service.scheduler.open_jobs),
+        ended_jobs=await service.run(service.scheduler.ended_jobs, ENDED_JOBS_SHOWN),
     )
 
 
@@ -70,9 +70,9 @@ async def overview(request: Request) -> Response:
 async def job_page(request: Request, job: JobPath) -> Response:
     if not (operator := await _operator(request)):
         return _redirect(request, "sign-in")
-    hub = hub_of(request)
-    status = await hub.run(lambda: hub.scheduler.status(hub.scheduler.find(operator, job)))
-    sites = {site.name: site for site in await hub.run(hub.sites)}
+    service = service_of(request)
+    status = await service.run(service.scheduler.status_of, operator, job)
+    sites = {site.name: site for site in await service.run(service.sites)}
     return render(request, "job.html", operator=operator, job=status, sites=sites, now=status.as_of)
 
 
@@ -84,15 +84,15 @@ async def sign_in_page(request: Request) -> Response:
 @router.post("/console/sign-in")
 async def sign_in(request: Request) -> Response:
     """Spends an operator's invite on a token that lives in this browser's cookie."""
-    access.count_stranger(request)
-    hub, token = hub_of(request), new_token()
+    access.count_anonymous(request)
+    service, token = service_of(request), new_token()
     form = parse_qs((await request.body()).decode(errors="replace"))
     try:
         invite = Invite.decode(form.get("invite", [""])[0])
         if invite.role != Role.OPERATOR:
             raise InputError(f"This invite is for the {invite.role} '{invite.name}'.")
         enrolment = Enrolment.checked(code=invite.code, token_hash=hash_secret(token))
-        operator = await hub.run(hub.members.enrol, enrolment, only=Role.OPERATOR)
+        operator = await service.run(service.members.enrol, enrolment, only=Role.OPERATOR)
     except (InputError, Refusal) as error:
         code = HTTP_STATUS["unauthorized"]
         return render(request, "sign_in.html", code, operator=None, error=str(error))
@@ -104,7 +104,7 @@ async def sign_in(request: Request) -> Response:
         token,
         max_age=COOKIE_SECONDS,
         path=None,
-        secure=hub.settings.https,
+        secure=service.settings.https,
         httponly=True,
         samesite="strict",
     )
@@ -114,6 +114,6 @@ async def sign_in(request: Request) -> Response:
 @router.post("/console/sign-out")
 async def sign_out(request: Request) -> Response:
     if operator := await _operator(request):
-        hub = hub_of(request)
-        await hub.run(hub.members.revoke, operator.name)
+        service = service_of(request)
+        await service.run(service.members.revoke, operator.name)
     return _redirect(request, "sign-in")

@@ -4,7 +4,7 @@ from typing import Any
 
 from fastapi import APIRouter, Request, Response
 
-from clearradius_coordinator.web.access import count_stranger
+from clearradius_coordinator.web.access import count_anonymous
 from clearradius_coordinator.web.pages import render
 
 _BOUNDS = {
@@ -21,7 +21,7 @@ router = APIRouter(include_in_schema=False)
 
 @router.get("/docs")
 async def api_page(request: Request) -> Response:
-    count_stranger(request)
+    count_anonymous(request)
     return render(request, "api.html", operator=None, api=request.app.openapi(), bounds=_bounds)
 
 

@@ -6,10 +6,10 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Request, Response
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
-from clearradius_coordinator.hub import is_online
-from clearradius_coordinator.scheduler import WORK
+from clearradius_coordinator.jobs.scheduler import WORK
+from clearradius_coordinator.service import is_online
 from clearradius_coordinator.web import access
-from clearradius_coordinator.web.access import hub_of
+from clearradius_coordinator.web.access import service_of
 from clearradius_coordinator.web.parameters import BYTES_BODY, JobPath, Wait
 from clearradius_shared import api
 from clearradius_shared.plan import JobRequest
@@ -21,9 +21,9 @@ log = logging.getLogger(__name__)
 @router.post("/v1/enrol")
 async def enrol(request: Request, enrolment: api.Enrolment) -> api.Member:
     """Spend an invite. The same enrolment may be repeated if its reply was lost."""
-    access.count_stranger(request)
-    hub = hub_of(request)
-    member = await hub.run(hub.members.enrol, enrolment)
+    access.count_anonymous(request)
+    service = service_of(request)
+    member = await service.run(service.members.enrol, enrolment)
     log.info("member joined", extra={"member": member.name, "role": member.role})
     return member
 
@@ -37,8 +37,8 @@ async def identity(member: access.Anyone) -> api.Member:
 @router.put("/v1/me/token", status_code=204)
 async def rotate(request: Request, member: access.Anyone, rotation: api.Rotation) -> None:
     """Replace the caller's token. The old one stops working at once."""
-    hub = hub_of(request)
-    await hub.run(hub.members.rotate, member.name, rotation.token_hash)
+    service = service_of(request)
+    await service.run(service.members.rotate, member.name, rotation.token_hash)
     log.info("token rotated", extra={"member": member.name})
 
 
@@ -51,15 +51,15 @@ async def probe(request: Request, _: access.Anyone) -> api.Probe:
 @router.get("/v1/sites")
 async def list_sites(request: Request, _: access.AnalystOrOperator) -> list[api.Member]:
     """The sites, and when each was last seen. For analysts and operators."""
-    hub = hub_of(request)
-    return await hub.run(hub.sites)
+    service = service_of(request)
+    return await service.run(service.sites)
 
 
 @router.post("/v1/jobs", status_code=201)
 async def submit(request: Request, analyst: access.Analyst, job: JobRequest) -> api.JobStatus:
     """Queue a job. For analysts."""
-    hub = hub_of(request)
-    return await hub.run(hub.scheduler.submit, analyst, job)
+    service = service_of(request)
+    return await service.run(service.scheduler.submit, analyst, job)
 
 
 @router.get("/v1/jobs")
@@ -70,8 +70,8 @@ async def list_jobs(
     prefix: Annotated[str, Query(pattern=r"^[0-9a-f]{0,32}$", description="Of the job ID.")] = "",
 ) -> list[api.JobStatus]:
     """The newest jobs that the caller submitted or takes part in; for an operator, all."""
-    hub = hub_of(request)
-    return await hub.run(hub.scheduler.newest, member, limit, prefix)
+    service = service_of(request)
+    return await service.run(service.scheduler.newest, member, limit, prefix)
 
 
 @router.get("/v1/jobs/{job}")
@@ -79,22 +79,22 @@ async def job_status(
     request: Request, member: access.Anyone, job: JobPath, wait: Wait = 0
 ) -> api.JobStatus:
     """A job's status, once it has ended or the wait is over."""
-    hub = hub_of(request)
+    service = service_of(request)
 
     def current() -> api.JobStatus:
-        return hub.scheduler.status(hub.scheduler.find(member, job))
+        return service.scheduler.status(service.scheduler.find(member, job))
 
     def if_ended() -> api.JobStatus | None:
-        return current() if hub.scheduler.find(member, job).state.ended else None
+        return current() if service.scheduler.find(member, job).state.ended else None
 
-    return await hub.poll(WORK, if_ended, wait) or await hub.run(current)
+    return await service.poll(WORK, if_ended, wait) or await service.run(current)
 
 
 @router.post("/v1/jobs/{job}/cancel")
 async def cancel(request: Request, member: access.AnalystOrOperator, job: JobPath) -> api.JobStatus:
     """End a queued or running job. For its analyst and operators."""
-    hub = hub_of(request)
-    return await hub.run(hub.scheduler.cancel, member, job)
+    service = service_of(request)
+    return await service.run(service.scheduler.cancel, member, job)
 
 
 @router.get("/health/live")
@@ -106,15 +106,15 @@ async def live() -> dict[str, str]:
 @router.get("/health/ready")
 async def ready(request: Request) -> dict[str, str]:
     """The process and its database answer."""
-    access.count_stranger(request)
-    hub = hub_of(request)
-    await hub.run(hub.members.revocations)
+    access.count_anonymous(request)
+    service = service_of(request)
+    await service.run(service.members.revocations)
     return {"status": "ready"}
 
 
 @router.get("/metrics", response_class=Response, responses={200: {"content": {"text/plain": {}}}})
 async def metrics(request: Request, _: access.Operator) -> Response:
     """Prometheus metrics. For operators."""
-    hub = hub_of(request)
-    hub.metrics.online.set(sum(map(is_online, await hub.run(hub.sites))))
-    return Response(generate_latest(hub.metrics.registry), media_type=CONTENT_TYPE_LATEST)
+    service = service_of(request)
+    service.metrics.online.set(sum(map(is_online, await service.run(service.sites))))
+    return Response(generate_latest(service.metrics.registry), media_type=CONTENT_TYPE_LATEST)

@@ -9,11 +9,11 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Query, Request, Response
 from starlette.types import Receive, Scope, Send
 
-from clearradius_coordinator.hub import Hub
-from clearradius_coordinator.scheduler import WORK
+from clearradius_coordinator.jobs.scheduler import WORK
+from clearradius_coordinator.service import Service
 from clearradius_coordinator.store.jobs import Chunk, Slot
 from clearradius_coordinator.web import parameters
-from clearradius_coordinator.web.access import Site, hub_of
+from clearradius_coordinator.web.access import Site, service_of
 from clearradius_coordinator.web.parameters import BYTES, JobPath, StepPath, Wait
 from clearradius_shared.api import MAX_WAIT_SECONDS, Member, Work
 from clearradius_shared.limits import CHUNK_BYTES, MAX_MESSAGE_BYTES
@@ -47,12 +47,12 @@ async def post_envelope(
     wait: Wait = 0,
 ) -> Response:
     """Upload one chunk of the site's envelope. The last chunk waits for the inbox. For sites."""
-    hub = hub_of(request)
+    service = service_of(request)
     chunk = Chunk(Slot(job, step, site.name), offset, size, await request.body())
-    await hub.run(hub.relay.post, site, chunk)
+    await service.run(service.relay.post, site, chunk)
     if offset + len(chunk.data) < size:
         return Response(status_code=202)
-    return await _inbox(hub, site, job, step, wait)
+    return await _inbox(service, site, job, step, wait)
 
 
 @router.get("/v1/jobs/{job}/steps/{step}", response_class=Response, responses=_INBOX)
@@ -60,7 +60,7 @@ async def fetch_inbox(
     request: Request, site: Site, job: JobPath, step: StepPath, wait: Wait = 0
 ) -> Response:
     """Wait for the inbox of the open step, or fetch that of the step just settled. For sites."""
-    return await _inbox(hub_of(request), site, job, step, wait)
+    return await _inbox(service_of(request), site, job, step, wait)
 
 
 @router.get("/v1/work")
@@ -71,35 +71,36 @@ async def work(
     wait: Wait = 0,
 ) -> Work:
     """The site's running jobs, once they have changed or the wait is over. For sites."""
-    hub = hub_of(request)
+    service = service_of(request)
 
     def if_changed() -> Work | None:
-        current = hub.scheduler.work(site)
+        current = service.scheduler.work(site)
         return None if current.tag == tag else current
 
-    return await hub.poll(WORK, if_changed, wait) or await hub.run(hub.scheduler.work, site)
+    changed = await service.poll(WORK, if_changed, wait)
+    return changed or await service.run(service.scheduler.work, site)
 
 
-async def _inbox(hub: Hub, site: Member, job: str, step: int, wait: float) -> Response:
-    build = partial(hub.relay.inbox, site, job, step)
+async def _inbox(service: Service, site: Member, job: str, step: int, wait: float) -> Response:
+    build = partial(service.relay.inbox, site, job, step)
 
     def if_settled() -> Response | None:
-        size = hub.relay.settled_bytes(site, job, step)
+        size = service.relay.settled_bytes(site, job, step)
         if size is None:
             return None
         if size > LARGE_STEP_BYTES:
-            return _LargeInbox(hub, build)
+            return _LargeInbox(service, build)
         return Response(build(), media_type=BYTES)
 
-    return await hub.poll(job, if_settled, wait) or Response(status_code=202)
+    return await service.poll(job, if_settled, wait) or Response(status_code=202)
 
 
 class _LargeInbox(Response):
     """Built only when its turn comes, and sent in pieces so that the socket holds no copy."""
 
-    def __init__(self, hub: Hub, build: Callable[[], bytes]) -> None:
+    def __init__(self, service: Service, build: Callable[[], bytes]) -> None:
         super().__init__(status_code=202)
-        self._hub, self._build = hub, build
+        self._service, self._build = service, build
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         turns: asyncio.Semaphore = scope["app"].state.large_inboxes
@@ -109,7 +110,7 @@ class _LargeInbox(Response):
             await super().__call__(scope, receive, send)
             return
         try:
-            inbox = await self._hub.run(self._build)
+            inbox = await self._service.run(self._build)
             headers = [(b"content-type", BYTES.encode()), (b"content-length", b"%d" % len(inbox))]
             await send({"type": "http.response.start", "status": 200, "headers": headers})
             with suppress(TimeoutError):

@@ -37,7 +37,7 @@ _TOO_LARGE = f"A request's body may hold at most {CHUNK_BYTES:,} bytes."
 log = logging.getLogger(__name__)
 
 
-class Gate:
+class RequestMiddleware:
     def __init__(self, app: ASGIApp, metrics: Metrics) -> None:
         self._app, self._metrics = app, metrics
 

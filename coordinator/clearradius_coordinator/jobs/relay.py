@@ -4,10 +4,10 @@ import time
 from collections.abc import Callable
 from dataclasses import replace
 
-from clearradius_coordinator import machine
-from clearradius_coordinator.envelopes import Upload
+from clearradius_coordinator import protocol
+from clearradius_coordinator.jobs.envelopes import Upload
+from clearradius_coordinator.jobs.scheduler import Scheduler, ended
 from clearradius_coordinator.refusal import DiskFull, Refusal
-from clearradius_coordinator.scheduler import Scheduler, ended
 from clearradius_coordinator.store.jobs import Chunk, Job, Slot
 from clearradius_shared.api import COORDINATOR, Member, SiteProgress, State
 from clearradius_shared.errors import JobError, Reason
@@ -66,7 +66,7 @@ class Relay:
         if _finished_at(job, step):
             return frame(InboxHead(bytes_sent=sent))
         _require_current(job, step)
-        return machine.inbox(job.plan, step, site.name, self._reader(job, step), sent)
+        return protocol.inbox(job.plan, step, site.name, self._reader(job, step), sent)
 
     def _is_new(self, job: Job, chunk: Chunk) -> bool:
         _require_current(job, chunk.slot.step)
@@ -88,7 +88,7 @@ class Relay:
         kind = settled = None
         if chunk.start + len(chunk.data) == chunk.size:
             envelope = scheduler.envelopes.complete(chunk)
-            head = machine.admit(job.plan, slot.step, slot.site, envelope)
+            head = protocol.admit(job.plan, slot.step, slot.site, envelope)
             if head.reason:
                 raise JobError(head.reason)
             kind = head.kind
@@ -111,14 +111,14 @@ class Relay:
 
 
 def _settle(job: Job, posted: dict[str, Upload], list_of: Callable[[str], Bytes]) -> Job:
-    finished = machine.settle([upload.kind for upload in posted.values() if upload.kind])
+    finished = protocol.settle([upload.kind for upload in posted.values() if upload.kind])
     sites = {}
     for site, before in job.sites.items():
         records, linked = before.records, before.linked
         # Not before every site has accepted the overlap: a count of 0 or 1 would tell an analyst
         # whether a site holds one particular person.
         if job.step == Step.CONFIRM:
-            records, linked = machine.census(job.plan, site, list_of)
+            records, linked = protocol.census(job.plan, site, list_of)
         sent = before.bytes_sent + posted[site].size
         sites[site] = SiteProgress(records=records, linked=linked, bytes_sent=sent)
     state, step = (State.FINISHED, job.step) if finished else (State.RUNNING, job.step + 1)

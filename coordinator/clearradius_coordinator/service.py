@@ -13,17 +13,17 @@ from contextlib import asynccontextmanager, suppress
 from datetime import UTC, datetime
 from typing import ParamSpec, TypeVar
 
+from clearradius_coordinator.jobs.relay import Relay
+from clearradius_coordinator.jobs.scheduler import Scheduler
 from clearradius_coordinator.metrics import Metrics
 from clearradius_coordinator.refusal import DatabaseDown, Refusal
-from clearradius_coordinator.relay import Relay
-from clearradius_coordinator.scheduler import Scheduler
 from clearradius_coordinator.settings import Settings
 from clearradius_coordinator.store.database import Database
 from clearradius_coordinator.store.jobs import Jobs
 from clearradius_coordinator.store.members import Members
 from clearradius_shared.api import Member, Role
 
-TEND_SECONDS = 0.5
+UPKEEP_SECONDS = 0.5
 # An idle agent polls every 25 s.
 ONLINE_SECONDS = 60
 
@@ -32,7 +32,7 @@ T = TypeVar("T")
 log = logging.getLogger(__name__)
 
 
-class Hub:
+class Service:
     def __init__(self, settings: Settings, database: Database) -> None:
         self.settings, self.database = settings, database
         self.metrics = Metrics()
@@ -50,11 +50,11 @@ class Hub:
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
         self._loop = asyncio.get_running_loop()
-        tending = asyncio.create_task(self._tend_forever())
+        upkeep = asyncio.create_task(self._maintain_forever())
         try:
             yield
         finally:
-            tending.cancel()
+            upkeep.cancel()
             with suppress(Refusal):
                 await self.run(self._save_seen)
             self._worker.shutdown()
@@ -120,19 +120,19 @@ class Hub:
             if awaited == topic:
                 event.set()
 
-    async def _tend_forever(self) -> None:
+    async def _maintain_forever(self) -> None:
         while True:
             try:
-                await self.run(self._tend)
+                await self.run(self._maintain)
             except Refusal:
                 # The database has logged its own failure, and should not do so too often.
-                await asyncio.sleep(4 * TEND_SECONDS)
+                await asyncio.sleep(4 * UPKEEP_SECONDS)
             except Exception:
                 log.exception("unexpected error")
-            await asyncio.sleep(TEND_SECONDS)
+            await asyncio.sleep(UPKEEP_SECONDS)
 
-    def _tend(self) -> None:
-        self.scheduler.tend()
+    def _maintain(self) -> None:
+        self.scheduler.maintain()
         if time.time() - self._seen_saved > ONLINE_SECONDS / 4:
             self._save_seen()
 

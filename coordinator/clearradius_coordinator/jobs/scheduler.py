@@ -12,7 +12,7 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from functools import cached_property
 
-from clearradius_coordinator.envelopes import Envelopes
+from clearradius_coordinator.jobs.envelopes import Envelopes
 from clearradius_coordinator.metrics import Metrics
 from clearradius_coordinator.refusal import DiskFull, Refusal
 from clearradius_coordinator.settings import Settings
@@ -130,6 +130,9 @@ class Scheduler:
             failure=job.failure,
         )
 
+    def status_of(self, member: Member, job_id: str) -> JobStatus:
+        return self.status(self.find(member, job_id))
+
     def cancel(self, member: Member, job_id: str) -> JobStatus:
         job = self.find(member, job_id)
         if job.state.ended:
@@ -153,7 +156,7 @@ class Scheduler:
         self.advance(job)
         return job
 
-    def tend(self) -> None:
+    def maintain(self) -> None:
         """Fail the jobs of revoked members and silent sites, and finish what was put off."""
         revoked = self._members.revocations()
         # Newest first, so that no doomed job is started in place of another.
@@ -194,7 +197,7 @@ class Scheduler:
         self._catch_up()
 
     def _catch_up(self) -> None:
-        """Erase ended jobs' data and start queued jobs. With a full disk, `tend` tries again."""
+        """Erase ended jobs' data and start queued jobs. On a full disk, `maintain` retries."""
         with suppress(DiskFull):
             for job in self._in(State.FINISHED, State.FAILED):
                 self.store.save(job)

@@ -1,0 +1,1 @@
+"""Schedules jobs, and relays their envelopes between the sites."""
