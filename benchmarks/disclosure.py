@@ -22,7 +22,7 @@ from clearradius.request import build_request
 from clearradius_site.disclosure import measure
 from clearradius_site.disclosure.rehearsal import rehearse
 from clearradius_site.jobs.course import draw_sample
-from clearradius_site.protocol.machine import SiteMachine
+from clearradius_site.protocol import rounds
 from clearradius_site.summarise.ids import find
 from clearradius_site.tables import read_table
 
@@ -30,19 +30,19 @@ from clearradius_site.tables import read_table
 @contextmanager
 def overheard(target):
     """Collects, per sender, every note that the target decodes, or a partner from the target."""
-    notes, carry = defaultdict(list), SiteMachine._round
+    notes, carry = defaultdict(list), rounds._round
 
-    def listening(machine, say, wire):
-        heard = yield from carry(machine, say, wire)
-        if machine._name == target:
+    def listening(session, say):
+        heard = yield from carry(session, say)
+        if session.site == target:
             for sender, note in (*heard.partitions.items(), *heard.reports.items()):
                 if sender != target:
                     notes[sender].append(note)
-        elif machine._name == machine._plan.partners[0]:
+        elif session.site == session.plan.partners[0]:
             notes[target] += [heard.call, heard.partitions[target]]
         return heard
 
-    with mock.patch.object(SiteMachine, "_round", listening):
+    with mock.patch.object(rounds, "_round", listening):
         yield notes
 
 

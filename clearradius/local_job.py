@@ -53,7 +53,7 @@ def run_locally(
     result, model = conclude(outcomes[target], members[target].summary, tables[target])
     sites = {}
     for site, table in tables.items():
-        outcome = outcomes[site]
-        own = replace(model, space=outcome.seat.view.fingerprint, model=outcome.verdict.fit.model)
+        fitted = outcomes[site].clustering
+        own = replace(model, space=fitted.seat.view.fingerprint, model=fitted.verdict.fit.model)
         sites[site] = FittedSite.of(table, members[site].summary, own)
     return Finished(machines[target].linked, result, sites)

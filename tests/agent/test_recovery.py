@@ -116,7 +116,7 @@ def test_a_job_id_is_used_once(pair):
 
 
 def fail_at_lab(real, error, outcome, *arguments):
-    if outcome.seat.name == "lab":
+    if outcome.clustering.seat.name == "lab":
         raise error
     return real(outcome, *arguments)
 

@@ -15,7 +15,7 @@ from clearradius_shared.plan import Plan
 from clearradius_site.agent import journal, runner
 from clearradius_site.agent.copies import Copy
 from clearradius_site.jobs import course
-from clearradius_site.protocol import guards, release
+from clearradius_site.protocol import guards, rounding
 from clearradius_site.protocol.sealing import Seal
 from clearradius_site.summarise.build import summarise, ungrouped
 from support.federation import blobs, plan_of, run_job, table_of
@@ -154,8 +154,8 @@ def test_an_exact_jobs_model_serves_no_private_job(tables, summaries):
 
 def test_an_unrounded_partition_cannot_leave_a_private_job():
     with pytest.raises(JobError, match="unrounded"):
-        release.coarsened(plan_of(), Note(np.full((5, 3), 0.25), levels=4))
-    assert release.coarsened(plan_of(), Note(numbers=(0.12345,))).numbers == (0.12,)
+        rounding.coarsened(plan_of(), Note(np.full((5, 3), 0.25), levels=4))
+    assert rounding.coarsened(plan_of(), Note(numbers=(0.12345,))).numbers == (0.12,)
 
 
 def test_a_joint_partition_costs_about_two_bits_a_cell():

@@ -13,7 +13,7 @@ from clearradius_site.jobs import course
 from clearradius_site.methods.interface import Heard, Seat
 from clearradius_site.numerics.blocks import single_threaded_blas, spans
 from clearradius_site.numerics.sampling import evenly
-from clearradius_site.protocol.release import coarsened
+from clearradius_site.protocol.rounding import coarsened
 from clearradius_site.summary.summary import ABSENT, Summary, View
 from clearradius_site.tables import Table
 

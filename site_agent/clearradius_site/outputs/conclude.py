@@ -27,7 +27,7 @@ _POOR_OVERLAP = 0.5
 
 @single_threaded_blas()
 def conclude(outcome: Outcome, summary: Summary, table: Table) -> tuple[Result, StoredModel]:
-    seat, verdict = outcome.seat, outcome.verdict
+    seat, verdict = outcome.clustering.seat, outcome.clustering.verdict
     fit, plan = verdict.fit, seat.plan
     rows = summary.rows[outcome.records]
     source = Source(

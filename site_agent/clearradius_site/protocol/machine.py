@@ -4,43 +4,38 @@ The machine is deterministic given the summary, the plan, the job key and the in
 recovers from a crash by feeding a new machine the same inboxes.
 """
 
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from clearradius_shared.codec import Note, unpack
 from clearradius_shared.errors import JobError, Reason
-from clearradius_shared.limits import MIN_GROUP_SIZE
-from clearradius_shared.messages import Bytes, Channel, InboxHead, parts_of, unframe
+from clearradius_shared.messages import Channel, InboxHead, parts_of, unframe
 from clearradius_shared.plan import Plan
-from clearradius_site.jobs import course
 from clearradius_site.jobs.result import Release
 from clearradius_site.jobs.stored import StoredModel
-from clearradius_site.methods.interface import Heard, Say, Seat, Talk
 from clearradius_site.numerics.blocks import single_threaded_blas
-from clearradius_site.protocol import guards, release
+from clearradius_site.protocol import guards, release, rounds
 from clearradius_site.protocol.identity import Identity
-from clearradius_site.protocol.linkage import Wire, check_overlap, read_positions
+from clearradius_site.protocol.linkage import check_overlap, read_positions
 from clearradius_site.protocol.release import Outbox, Outgoing
+from clearradius_site.protocol.rounding import Message
 from clearradius_site.protocol.sealing import Seal
+from clearradius_site.protocol.session import Received, Script, Session
+from clearradius_site.protocol.wire import Wire
 from clearradius_site.summarise.ids import uniform_argsort
 from clearradius_site.summary.summary import ABSENT, Summary
-
-Value = TypeVar("Value")
-Script = Generator[Outgoing, bytes, Value]
 
 
 @dataclass(frozen=True)
 class Outcome:
     """What the protocol leaves a site with. `results.conclude` turns it into a result."""
 
-    seat: Seat
+    clustering: rounds.Clustering
     records: NDArray[np.int32]
     """The summary's records that the job covered."""
-    verdict: course.Verdict
     released: tuple[Release, ...]
     bytes_sent: dict[str, int]
 
@@ -81,12 +76,7 @@ class SiteMachine:
     def _job(self, identity: Identity, job_key: bytes, model: StoredModel | None) -> Script[None]:
         plan, summary = self._plan, self._summary
         guards.check_own_key(plan, self._name, identity.public)
-        if not plan.exact and plan.partners and summary.group_size < MIN_GROUP_SIZE:
-            raise JobError(Reason.INTERNAL, "A private job was given an ungrouped summary.")
-        if plan.assign:
-            if not (model and model.fits(plan, summary)):
-                raise JobError(Reason.NO_MODEL)
-            guards.check_model(plan, model.plan)
+        rounds.check_ready(plan, summary, model)
         yield from self._take_part(job_key, model)
         yield release.done(self._step)
 
@@ -97,18 +87,19 @@ class SiteMachine:
             records, wire, pseudonyms = yield from self._link()
             marked, held = yield from self._confirm(wire, pseudonyms)
             del pseudonyms
-            wires, own = (wire.only(marked), wire), marked[wire.positions]
         else:
-            records, held, wires = np.arange(len(summary.groups), dtype=np.int32), {}, None
-            marked = own = course.draw_sample(plan, len(records))
+            records, held = np.arange(len(summary.groups), dtype=np.int32), {}
+            wire, marked = Wire(len(records), records), rounds.draw_sample(plan, len(records))
         self.linked = {self._name: len(records)} | {
             partner: int(np.count_nonzero(mask)) for partner, mask in held.items()
         }
         if not plan.link_only:
-            seat = Seat(plan, self._name, summary.views[plan.method], summary.groups[records], held)
-            sampled = None if marked.all() else np.flatnonzero(own)
-            verdict = yield from self._converse(course.run(seat, sampled, model), wires)
-            self.outcome = Outcome(seat, records, verdict, tuple(self._released), self._bytes_sent)
+            sampled = None if marked.all() else np.flatnonzero(marked[wire.positions])
+            session = Session(
+                plan, self._name, records, held, sampled, wire.only(marked), wire, self._round
+            )
+            clustering = yield from rounds.run(session, summary, model)
+            self.outcome = Outcome(clustering, records, tuple(self._released), self._bytes_sent)
 
     def _agree(self, job_key: bytes) -> Script[None]:
         """Every site signs the plan; then the target hands out the job key."""
@@ -151,7 +142,7 @@ class SiteMachine:
             opened = yield from self._exchange(confirmation)
             return marks(unpack(opened[self._plan.target, Channel.CALL])), {}
         sampled, held = np.zeros(wire.listed, bool), {}
-        sampled[wire.positions[course.draw_sample(self._plan, wire.listed)]] = True
+        sampled[wire.positions[rounds.draw_sample(self._plan, wire.listed)]] = True
         opened = yield from self._exchange(self._outbox.confirmation(sampled, ()))
         for (partner, _), content in opened.items():
             note = unpack(content)
@@ -159,41 +150,10 @@ class SiteMachine:
             held[partner] = marks(note)[wire.positions]
         return sampled, held
 
-    def _converse(self, talk: Talk[Value], wires: tuple[Wire, Wire] | None) -> Script[Value]:
-        """Carry the method's notes. A site on its own only ever hears itself."""
-        try:
-            say = next(talk)
-            while True:
-                if wires is None:
-                    heard = Heard({}, {self._name: say.report}, say.call)
-                else:
-                    heard = yield from self._round(say, wires[say.everyone])
-                say = talk.send(heard)
-        except StopIteration as stop:
-            value: Value = stop.value
-            return value
+    def _round(self, messages: Mapping[Channel, Message]) -> Script[Received]:
+        return (yield from self._exchange(self._outbox.round(self._step, messages)))
 
-    def _round(self, say: Say, wire: Wire) -> Script[Heard]:
-        plan, name = self._plan, self._name
-        is_target = name == plan.target
-        is_heard = any(plan.hears(site, name) for site in plan.sites)
-        notes = {
-            Channel.PARTITION: say.partition if is_heard else Note(),
-            Channel.CALL if is_target else Channel.REPORT: say.call if is_target else say.report,
-        }
-        outward = {channel: wire.outward(note) for channel, note in notes.items()}
-        opened = yield from self._exchange(self._outbox.notes(self._step, outward))
-        heard = {address: wire.inward(unpack(content)) for address, content in opened.items()}
-        if is_target:
-            heard[name, Channel.CALL] = release.coarsened(plan, say.call)
-            heard[name, Channel.REPORT] = release.coarsened(plan, say.report)
-        return Heard(
-            {peer: heard[peer, Channel.PARTITION] for peer in plan.weights(name)},
-            {site: heard[site, Channel.REPORT] for site in plan.sites if is_target},
-            heard[plan.target, Channel.CALL],
-        )
-
-    def _exchange(self, outgoing: Outgoing) -> Script[dict[tuple[str, Channel], Bytes]]:
+    def _exchange(self, outgoing: Outgoing) -> Script[Received]:
         head, bodies = yield from self._post(outgoing)
         parts = parts_of(head.labels, bodies)
         guards.check_step(parts, outgoing.step)
