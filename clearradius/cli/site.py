@@ -54,16 +54,16 @@ def join(
 ) -> None:
     """Make this site's keys and enrol it. It refuses every job until you allow some."""
     from clearradius_shared.api import DEFAULT_TABLE, Invite
-    from clearradius_site.agent import settings
+    from clearradius_site.agent.policy import settings
     from clearradius_site.agent.state import Site
 
     Invite.decode(invite)
     source = table and settings.existing(table)
     with Site.create(state) as site:
-        settings.set_route(site, proxy, ca_file)
+        settings.set_route(site.policy, proxy, ca_file)
         site.join(invite)
         if source:
-            settings.set_table(site, DEFAULT_TABLE, source, id_column, scale)
+            settings.set_table(site.policy, DEFAULT_TABLE, source, id_column, scale)
         say(f"Joined as '{site.name}'. The policy is {site.policy.path}.")
         say(f"Fingerprint: {site.identity.public.fingerprint}")
         say("Give it to your partners directly, not through the coordinator.")
@@ -80,14 +80,16 @@ def table_(
     state: State = DEFAULT_STATE,
 ) -> None:
     """Serve a further table, or point one at a new file."""
-    from clearradius_site.agent import settings
+    from clearradius_site.agent.policy import settings
 
     with _open(state) as site:
         if remove:
-            settings.remove(site, "tables", name)
+            settings.remove(site.policy, "tables", name)
             say(f"The table '{name}' is no longer served.")
         else:
-            settings.set_table(site, name, source and settings.existing(source), id_column, scale)
+            settings.set_table(
+                site.policy, name, source and settings.existing(source), id_column, scale
+            )
             say(f"The table '{name}' is set. Next: site check, site approve.")
 
 
@@ -99,13 +101,13 @@ def pin(
     state: State = DEFAULT_STATE,
 ) -> None:
     """Trust a partner's keys."""
-    from clearradius_site.agent import settings
+    from clearradius_site.agent.policy import settings
 
     with _open(state) as site:
         if remove:
-            settings.remove(site, "partners", name)
+            settings.remove(site.policy, "partners", name)
         else:
-            settings.pin(site, name, fingerprint)
+            settings.pin(site.policy, name, fingerprint)
         say(f"Pinned partners: {', '.join(site.policy.read().partners) or 'none'}.")
 
 
@@ -117,12 +119,12 @@ def accept(
     state: State = DEFAULT_STATE,
 ) -> None:
     """Accept analysts, and other sites as targets. Both options can be repeated."""
-    from clearradius_site.agent import settings
+    from clearradius_site.agent.policy import settings
 
     with _open(state) as site:
         for rule, names in (("analysts", analyst), ("targets", target)):
             for name in names or ():
-                (settings.remove if remove else settings.accept)(site, rule, name)
+                (settings.remove if remove else settings.accept)(site.policy, rule, name)
             say(f"Accepted {rule}: {', '.join(getattr(site.policy.read(), rule)) or 'none'}.")
 
 
@@ -143,14 +145,14 @@ def disclosure(
     state: State = DEFAULT_STATE,
 ) -> None:
     """Write a page on what a job would disclose, measured on this site's own table."""
-    from clearradius_site.agent.shelf import Shelf
+    from clearradius_site.agent.table_store import TableStore
     from clearradius_site.disclosure.page import write_disclosure
 
     with _open(state) as site:
-        shelf, policy = Shelf(site), site.policy.read()
+        table_store, policy = TableStore(site), site.policy.read()
         if out.resolve() in [site.path(each.source).resolve() for each in policy.tables.values()]:
             raise InputError(f"{out} is one of this site's tables; choose another --out.")
-        copy = shelf.open(shelf.current(_table_name(site, table)).copy)
+        copy = table_store.open(table_store.current(_table_name(site, table)).copy)
         rules = policy.sentences()
         write_disclosure(
             out, copy.table, copy.summary, site=site.name, clusters=clusters, policy_lines=rules
@@ -176,8 +178,8 @@ def approve(
 ) -> None:
     """Approve a study on the table as it is now. Repeat to renew it; other terms are kept."""
     from clearradius.cli.site_views import show_approval
-    from clearradius_site.agent import studies
-    from clearradius_site.agent.shelf import Shelf
+    from clearradius_site.agent.policy import studies
+    from clearradius_site.agent.table_store import TableStore
 
     terms = studies.Terms.checked(
         purpose=purpose,
@@ -187,14 +189,14 @@ def approve(
         share_labels=share_labels,
     )
     with _open(state) as site:
-        version = Shelf(site).reread(_table_name(site, table))
-        show_approval(site, studies.approve(site, terms, version), version)
+        version = TableStore(site).reread(_table_name(site, table))
+        show_approval(site, studies.approve(site, site.policy.read(), terms, version), version)
 
 
 @app.command()
 def withdraw(purpose: str, state: State = DEFAULT_STATE) -> None:
     """End a study. Its running jobs send nothing more."""
-    from clearradius_site.agent import studies
+    from clearradius_site.agent.policy import studies
 
     with _open(state) as site:
         studies.withdraw(site, purpose)
@@ -245,19 +247,19 @@ def ledger(
         show_ledger(site, job, expect, as_json=json)
 
 
-@app.command()
-def results(
+@app.command("results")
+def results_(
     job: Annotated[str | None, Argument(help="The start of its ID. Default: the latest.")] = None,
     out: Annotated[Path | None, Option(metavar="DIR", help="Write the files here too.")] = None,
     state: State = DEFAULT_STATE,
 ) -> None:
     """Show where a job's results are, or write them to a folder."""
-    from clearradius_site.agent import outputs
+    from clearradius_site.agent.store import results
     from clearradius_site.outputs.write import FILES
 
     with _open(state) as site:
-        found = outputs.find_result(site, job)
-        folder = outputs.results_folder(site, found.id, out)
+        found = results.find_result(site, job)
+        folder = results.results_folder(site, found.id, out)
     say(f"Job {found.id} ({found.plan.purpose}):")
     for name in FILES:
         if (folder / name).exists():

@@ -9,10 +9,10 @@ from typing import Any
 from clearradius.cli import terminal
 from clearradius.cli.terminal import say
 from clearradius_shared.errors import ClearRadiusError
-from clearradius_site.agent.journal import list_jobs
+from clearradius_site.agent.policy.studies import Study, list_studies
 from clearradius_site.agent.state import Site
-from clearradius_site.agent.studies import Study, list_studies
-from clearradius_site.agent.versions import Version, live_versions
+from clearradius_site.agent.store.jobs import list_jobs
+from clearradius_site.agent.store.table_versions import TableVersion, live_versions
 from clearradius_site.client.credential import Credential
 
 _LATEST_JOBS = 20
@@ -44,14 +44,14 @@ def show_status(site: Site) -> None:
     _section("jobs", ["job", "started", "purpose", "target", "state", "note"], jobs)
 
 
-def _version_cells(version: Version | None, cap: int) -> list[str]:
+def _version_cells(version: TableVersion | None, cap: int) -> list[str]:
     if version is None:
         return ["not read yet", "", ""]
     number = f"{version.number}, {'approved' if version.approved else 'not approved'}"
     return [number, f"{version.records:,}", f"{version.matrices:,} of {cap:,}"]
 
 
-def _show_studies(studies: list[Study], current: dict[str, Version]) -> None:
+def _show_studies(studies: list[Study], current: dict[str, TableVersion]) -> None:
     header = ["study", "table", "partners", "jobs", "until", "labels", "state"]
     rows = [
         [
@@ -68,7 +68,7 @@ def _show_studies(studies: list[Study], current: dict[str, Version]) -> None:
     _section("studies", header, rows)
 
 
-def _study_state(study: Study, version: Version | None) -> str:
+def _study_state(study: Study, version: TableVersion | None) -> str:
     states = {
         "withdrawn": study.withdrawn,
         "ended": study.until < date.today(),
@@ -86,7 +86,7 @@ def _section(plural: str, header: list[str], rows: list[list[Any]]) -> None:
         say(f"No {plural} yet.")
 
 
-def show_approval(site: Site, study: Study, version: Version) -> None:
+def show_approval(site: Site, study: Study, version: TableVersion) -> None:
     say(f"Approved on version {version.number} of the table, with {version.records:,} records.")
     _show_studies([study], {})
     if not site.policy.read().analysts:
@@ -124,14 +124,14 @@ def run_checks(site: Site, table: str | None) -> None:
 
 
 def _check_table(site: Site, name: str) -> None:
-    from clearradius_site.agent.shelf import Shelf
+    from clearradius_site.agent.table_store import TableStore
 
     # First, because a description is what mends a table that cannot be read.
     if settings := site.policy.read().tables.get(name):
         _draft_description(site.path(settings.source))
-    shelf = Shelf(site)
-    version = shelf.reread(name)
-    notes = shelf.open(version.copy).table.notes
+    table_store = TableStore(site)
+    version = table_store.reread(name)
+    notes = table_store.open(version.copy).table.notes
     approval = "approved" if version.approved else "not approved yet"
     say(f"Table '{name}': {version.records:,} records; version {version.number}, {approval}.")
     # Of a wide table, only the columns that needed something done.

@@ -17,9 +17,9 @@ from clearradius_shared.errors import ClearRadiusError, JobError
 from clearradius_shared.plan import JobRequest, MethodName
 
 if TYPE_CHECKING:
-    from clearradius_site.agent.copies import Copy
-    from clearradius_site.agent.journal import Job
     from clearradius_site.agent.state import Site
+    from clearradius_site.agent.store.jobs import Job
+    from clearradius_site.agent.store.table_copies import TableCopy
     from clearradius_site.jobs.result import Result
     from clearradius_site.jobs.stored import StoredModel
 
@@ -128,14 +128,14 @@ class Federation:
         return self.wait(self.submit(request), progress)
 
     def approve(self, request: JobRequest) -> None:
-        from clearradius_site.agent import studies
+        from clearradius_site.agent.policy import studies
 
         terms = studies.Terms(
             purpose=request.purpose, max_jobs=UNLIMITED, until=date.max, share_labels=True
         )
         for name in request.sites:
             with self.site(name) as site:
-                studies.approve(site, terms, self._versions[name])
+                studies.approve(site, site.policy.read(), terms, self._versions[name])
 
     def submit(self, request: JobRequest) -> str:
         self.job = self.analyst.submit(request).plan.job
@@ -184,30 +184,30 @@ class Federation:
         return Site(self.folder(name))
 
     def results_folder(self, name: str) -> Path:
-        from clearradius_site.agent.outputs import results_folder
+        from clearradius_site.agent.store.results import results_folder
 
         with self.site(name) as site:
             return results_folder(site, self.job)
 
     def result(self, name: str) -> "Result":
-        from clearradius_site.agent.outputs import find_result, result_file
+        from clearradius_site.agent.store.results import find_result, result_file
         from clearradius_site.jobs.result import Result
 
         with self.site(name) as site:
             return Result.load(result_file(site, find_result(site, self.job)))
 
     def model(self, name: str) -> "StoredModel":
-        from clearradius_site.agent.outputs import model_file
+        from clearradius_site.agent.store.results import model_file
         from clearradius_site.jobs.stored import StoredModel
 
         with self.site(name) as site:
             return StoredModel.load(model_file(site, self.job))
 
-    def prepared(self, name: str) -> "Copy":
+    def prepared(self, name: str) -> "TableCopy":
         """Its `table` and `summary` load when first used."""
-        from clearradius_site.agent.copies import Copy
+        from clearradius_site.agent.store.table_copies import TableCopy
 
-        return Copy(self.folder(name) / "tables" / self._versions[name].copy)
+        return TableCopy(self.folder(name) / "tables" / self._versions[name].copy)
 
     def _start_coordinator(self, method: str, members: dict[str, Role]) -> None:
         parties.import_before_fork(method, parties.COMMON_IMPORTS)
@@ -268,7 +268,7 @@ class Federation:
 
     def _ended(self, name: str, job: str) -> "Job | None":
         """The site's own record of a job, once it has deleted the job's key."""
-        from clearradius_site.agent.journal import list_jobs
+        from clearradius_site.agent.store.jobs import list_jobs
 
         with self.site(name) as site:
             while True:

@@ -33,14 +33,14 @@ def create_sites(
     folder: Path, files: Mapping[str, Path], id_column: str | None, scale: str
 ) -> None:
     """One user owns every file, so the policies allow whatever runs in memory."""
-    from clearradius_site.agent import settings
+    from clearradius_site.agent.policy import settings
     from clearradius_site.agent.state import Site
 
     with ExitStack() as stack:
         sites = {name: stack.enter_context(Site.create(folder / name)) for name in files}
         pins = {name: site.identity.public.fingerprint for name, site in sites.items()}
         for name, site in sites.items():
-            settings.set_table(site, DEFAULT_TABLE, files[name].absolute(), id_column, scale)
+            settings.set_table(site.policy, DEFAULT_TABLE, files[name].absolute(), id_column, scale)
             with site.policy.edit() as policy:
                 policy["partners"].update({other: pins[other] for other in files if other != name})
                 policy.update(

@@ -154,22 +154,22 @@ def run_coordinator(
 
 def run_site(folder: Path, pipe: Pipe, invite: str | None, settings: SiteSettings) -> None:
     """Read the table, join, send back the table's version, and serve."""
-    from clearradius_site.agent.outputs import model_file
     from clearradius_site.agent.service import serve
-    from clearradius_site.agent.shelf import Shelf
     from clearradius_site.agent.state import Site
+    from clearradius_site.agent.store.results import model_file
+    from clearradius_site.agent.table_store import TableStore
     from clearradius_site.numerics.compiled import announce_compiling
 
     gc.freeze()
     with Site(folder) as site, announce_compiling(lambda text: pipe.send(Notice(text))):
         earlier = settings.earlier
         inherited = (earlier.encoding, earlier.summary) if earlier else None
-        shelf = Shelf(site, methods=settings.methods, inherited=inherited)
-        version = shelf.current(DEFAULT_TABLE)
+        table_store = TableStore(site, methods=settings.methods, inherited=inherited)
+        version = table_store.current(DEFAULT_TABLE)
         if earlier:
             model_file(site, earlier.job).parent.mkdir(parents=True, exist_ok=True)
             earlier.model.save(model_file(site, earlier.job))
         if invite:
             site.join(invite)
         pipe.send(version)
-        serve(site, threading.Event(), shelf=shelf, write_files=settings.write_files)
+        serve(site, threading.Event(), table_store=table_store, write_files=settings.write_files)

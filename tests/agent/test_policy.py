@@ -1,8 +1,8 @@
 import pytest
 
 from clearradius_shared.errors import InputError, JobError, Reason
-from clearradius_site.agent import settings
-from clearradius_site.agent.policy import Policy
+from clearradius_site.agent.policy import settings
+from clearradius_site.agent.policy.rules import Policy
 
 FINGERPRINT = "ab" * 32
 
@@ -36,18 +36,18 @@ def test_a_broken_file_is_named_and_no_earlier_rules_stand_in(site, text, messag
 def test_a_file_saved_by_notepad_can_be_read_and_edited(site):
     text = site.policy.path.read_text().replace("analysts = []", 'analysts = ["zoë"]')
     site.policy.path.write_text(text, "utf-8-sig", newline="\r\n")
-    settings.accept(site, "analysts", "ada")
+    settings.accept(site.policy, "analysts", "ada")
     assert site.policy.read().analysts == ["zoë", "ada"]
 
 
 def test_edits_keep_comments_and_names_stay_text(site, tmp_path):
     comments = [line for line in site.policy.path.read_text().splitlines() if line.startswith("#")]
     name = 'St. Mary\'s "east" ] = #'
-    settings.pin(site, name, " ".join(["AB"] * 32))
-    settings.accept(site, "targets", name)
-    settings.set_table(site, name, tmp_path / "a\\b.csv", "Patient ID", None)
-    settings.set_table(site, name, tmp_path / "new.csv", None, "none")
-    settings.set_route(site, "http://proxy:3128", None)
+    settings.pin(site.policy, name, " ".join(["AB"] * 32))
+    settings.accept(site.policy, "targets", name)
+    settings.set_table(site.policy, name, tmp_path / "a\\b.csv", "Patient ID", None)
+    settings.set_table(site.policy, name, tmp_path / "new.csv", None, "none")
+    settings.set_route(site.policy, "http://proxy:3128", None)
     policy = site.policy.read()
     assert (policy.partners, policy.targets) == ({name: FINGERPRINT}, [name])
     assert policy.tables[name].model_dump() == {
@@ -58,14 +58,14 @@ def test_edits_keep_comments_and_names_stay_text(site, tmp_path):
     assert policy.connection.proxy == "http://proxy:3128"
     assert set(comments) <= set(site.policy.path.read_text().splitlines())
     for rule in ("partners", "targets", "tables"):
-        settings.remove(site, rule, name)
+        settings.remove(site.policy, rule, name)
         assert not getattr(site.policy.read(), rule)
 
 
 def test_an_invalid_edit_changes_nothing(site):
     before = site.policy.path.read_bytes()
     with pytest.raises(InputError, match="64 digits"):
-        settings.pin(site, "lab", FINGERPRINT[:-1])
+        settings.pin(site.policy, "lab", FINGERPRINT[:-1])
     with pytest.raises(JobError, match="was not changed"):
-        settings.accept(site, "analysts", "two\nlines")
+        settings.accept(site.policy, "analysts", "two\nlines")
     assert site.policy.path.read_bytes() == before

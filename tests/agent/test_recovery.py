@@ -10,9 +10,10 @@ from sqlalchemy import update
 
 from clearradius_shared.errors import Reason
 from clearradius_shared.messages import Step
-from clearradius_site.agent import journal, runner, schema, shelf
+from clearradius_site.agent import journal, runner, table_store
 from clearradius_site.agent.backoff import Stopped
-from clearradius_site.agent.journal import list_jobs
+from clearradius_site.agent.store import schema
+from clearradius_site.agent.store.jobs import list_jobs
 from clearradius_site.client.connection import Unavailable
 from support.owners import eventually, files_holding, write_table
 
@@ -154,8 +155,8 @@ def test_concurrent_jobs_on_two_tables_reuse_what_was_prepared(pair, monkeypatch
     with pair.lab.site.policy.edit() as policy:
         policy["tables"]["half"] = {"source": str(write_table(tmp_path / "h.csv", 2, range(45)))}
     pair.lab.approve("half")
-    monkeypatch.delattr(shelf, "read_table")
-    monkeypatch.delattr(shelf, "summarise")
+    monkeypatch.delattr(table_store, "read_table")
+    monkeypatch.delattr(table_store, "summarise")
     jobs = [pair.submit(lab_table=table) for table in ("main", "half") * 2]
     statuses = [pair.wait(job) for job in jobs]
     assert [status.failure for status in statuses] == [None] * 4

@@ -7,8 +7,9 @@ from sqlalchemy import update
 
 from clearradius_shared.errors import Reason
 from clearradius_shared.messages import Step
-from clearradius_site.agent import schema, settings, studies
-from clearradius_site.agent.versions import live_versions
+from clearradius_site.agent.policy import settings, studies
+from clearradius_site.agent.store import schema
+from clearradius_site.agent.store.table_versions import live_versions
 from clearradius_site.client.connection import Unavailable
 from support.owners import PURPOSE, write_table
 
@@ -49,7 +50,12 @@ def test_every_rule_refuses_by_name_before_anything_else_is_sent(pair):
 
 def test_a_study_covers_its_purpose_partners_jobs_and_days(pair):
     version = live_versions(pair.clinic.site)[0]
-    studies.approve(pair.clinic.site, studies.Terms(purpose="Marketing"), version)
+    studies.approve(
+        pair.clinic.site,
+        pair.clinic.site.policy.read(),
+        studies.Terms(purpose="Marketing"),
+        version,
+    )
     assert refusal(pair, purpose="Marketing")[0] == Reason.STUDY
     pair.lab.approve(partners=[])
     assert refusal(pair)[0] == Reason.STUDY
@@ -100,7 +106,7 @@ def test_a_message_held_up_by_an_outage_stays_here_if_consent_ends_meanwhile(pai
     def cut_off(step):
         if step == Step.LINK:
             pair.lab.before_send = lambda step: None
-            settings.remove(pair.lab.site, "partners", "clinic")
+            settings.remove(pair.lab.site.policy, "partners", "clinic")
             raise Unavailable("The cable is out.")
 
     pair.lab.before_send = cut_off

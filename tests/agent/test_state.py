@@ -9,10 +9,10 @@ from alembic.migration import MigrationContext
 from sqlalchemy import create_engine
 
 from clearradius_shared.errors import ClearRadiusError, Reason
-from clearradius_site.agent import schema
-from clearradius_site.agent.database import migrate
-from clearradius_site.agent.ledger import Entry
 from clearradius_site.agent.state import Site
+from clearradius_site.agent.store import schema
+from clearradius_site.agent.store.database import migrate
+from clearradius_site.agent.store.ledger import Entry
 from clearradius_site.protocol import release
 
 
@@ -27,21 +27,16 @@ def record(site, count):
             pass
 
 
-def test_migrations_build_the_schema_that_new_sites_get():
-    engine = create_engine("sqlite://")
-    with engine.begin() as connection:
-        migrate(connection)
-        context = MigrationContext.configure(connection)
-        assert context.get_current_revision() == schema.HEAD
-        assert compare_metadata(context, schema.metadata) == []
-    engine.dispose()
+def test_migrations_build_the_schema_that_the_code_uses(site):
+    with site.database.transaction() as connection:
+        assert compare_metadata(MigrationContext.configure(connection), schema.metadata) == []
 
 
-def test_a_current_database_loads_neither_alembic_nor_the_table_readers(site):
+def test_opening_a_site_loads_neither_the_table_readers_nor_the_compiler(site):
     code = (
         "import sys, pathlib, clearradius.cli.site_views as views\n"
         "with views.Site(pathlib.Path(sys.argv[1])):\n"
-        "    print({'alembic', 'polars', 'numba'} & set(sys.modules))"
+        "    print({'polars', 'numba'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code, site.folder]).strip() == b"set()"
 

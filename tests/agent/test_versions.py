@@ -8,17 +8,19 @@ from sqlalchemy import update
 
 from clearradius_shared.errors import InputError, Reason
 from clearradius_shared.messages import Step
-from clearradius_site.agent import outputs, schema, settings
+from clearradius_site.agent import retention
 from clearradius_site.agent.forget import forget
-from clearradius_site.agent.shelf import Shelf
-from clearradius_site.agent.versions import live_versions
+from clearradius_site.agent.policy import settings
+from clearradius_site.agent.store import results, schema
+from clearradius_site.agent.store.table_versions import live_versions
+from clearradius_site.agent.table_store import TableStore
 from clearradius_site.tables import Table, description_path
 from support.owners import files_holding, write_table
 
 
 def group_means(owner):
-    shelf = Shelf(owner.site)
-    copy = shelf.open(shelf.current("main").copy)
+    table_store = TableStore(owner.site)
+    copy = table_store.open(table_store.current("main").copy)
     means = copy.summary.views["joint"].means[copy.summary.groups]
     return dict(zip(copy.table.ids.gather(copy.summary.rows), map(tuple, means), strict=True))
 
@@ -51,8 +53,8 @@ def test_a_half_saved_file_does_not_regroup_the_records(pair):
 
 def test_a_description_edited_after_approval_decides_the_columns(pair):
     def features():
-        shelf = Shelf(pair.lab.site)
-        table = shelf.open(shelf.current("main").copy).table
+        table_store = TableStore(pair.lab.site)
+        table = table_store.open(table_store.current("main").copy).table
         return [feature.name for feature in table.encoding.features]
 
     description_path(pair.lab.source).write_text('ignore = ["y"]')
@@ -74,7 +76,7 @@ def test_a_query_is_run_again_only_when_the_owner_approves(pair, tmp_path):
     source.write_text(
         f'[sql]\nurl = "sqlite:///{tmp_path}/lab.db"\nquery = "SELECT * FROM results"'
     )
-    settings.set_table(pair.lab.site, "main", source, None, None)
+    settings.set_table(pair.lab.site.policy, "main", source, None, None)
     add(range(60))
     pair.lab.approve()
     add(range(60, 70))
@@ -118,7 +120,7 @@ def test_new_records_are_assigned_with_the_stored_models(pair):
         return [line.split(",")[1] for line in pair.clinic.memberships(status).splitlines()[1:]]
 
     assert clusters(assigned) == clusters(fitted)[:60]
-    outputs.discard(pair.lab.site, fitted.plan.job)
+    results.discard(pair.lab.site, fitted.plan.job)
     assert pair.run(assign=fitted.plan.job).failure.reason == Reason.NO_MODEL
 
 
@@ -169,15 +171,15 @@ def test_retention_deletes_old_results_and_the_copy_that_only_they_needed(pair):
     write_table(pair.clinic.source, 0, range(1, 90))
     pair.clinic.approve()
     new = pair.run()
-    outputs.expire(site)
+    retention.expire(site)
     assert "patient-000" in stored_ids(site)
     with site.database.transaction() as connection:
         long_ago = update(schema.jobs).values(started="2020-01-01T00:00:00+00:00")
         connection.execute(long_ago.filter_by(id=old.plan.job))
-    outputs.expire(site)
+    retention.expire(site)
     assert "patient-000" not in stored_ids(site)
     assert not files_holding(site.folder, b"patient-000")
-    assert not outputs.model_file(site, old.plan.job).exists()
+    assert not results.model_file(site, old.plan.job).exists()
     with pytest.raises(InputError, match="has no result"):
         pair.clinic.memberships(old)
     assert pair.clinic.memberships(new)

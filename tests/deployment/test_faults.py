@@ -14,7 +14,7 @@ from clearradius.loopback import COORDINATOR, loopback
 from clearradius.request import build_request
 from clearradius_shared.errors import ClearRadiusError, JobError, Reason
 from clearradius_shared.messages import Step
-from clearradius_site.agent.journal import list_jobs
+from clearradius_site.agent.store.jobs import list_jobs
 from clearradius_site.client.credential import Credential
 from support.owners import eventually
 from support.traps import Relay

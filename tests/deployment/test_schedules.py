@@ -9,8 +9,8 @@ from sqlalchemy import func, select
 
 from clearradius.request import build_request
 from clearradius_coordinator.store.schema import chunks
-from clearradius_site.agent import outputs
-from clearradius_site.agent.journal import list_jobs
+from clearradius_site.agent.store import results
+from clearradius_site.agent.store.jobs import list_jobs
 from clearradius_site.jobs.result import Result
 from support.chaos import PURPOSE, Chaos
 from support.owners import write_table
@@ -48,9 +48,9 @@ def outcome(chaos, job):
         (own,) = list_jobs(site, id=job.plan.job)
         assert (own.state, own.detail, own.job_key) == ("finished", None, None)
         sent = [(each.step, each.kind, each.matrices) for each in site.ledger.entries(own.id)]
-        result = Result.load(outputs.result_file(site, own))
+        result = Result.load(results.result_file(site, own))
         found[name] = sent, result.memberships.tobytes()
-        outputs.discard(site, own.id)
+        results.discard(site, own.id)
     return found
 
 

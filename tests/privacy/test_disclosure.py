@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from clearradius_shared.codec import Note
-from clearradius_site.agent.policy import Policy
+from clearradius_site.agent.policy.rules import Policy
 from clearradius_site.disclosure import measure, rehearsal
 from clearradius_site.disclosure.page import write_disclosure
 from clearradius_site.summarise.build import summarise

@@ -7,7 +7,7 @@ from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 from clearradius_shared.errors import Reason
 from clearradius_shared.messages import Channel, InboxHead, Part, Step, frame, parts_of, unframe
 from clearradius_shared.plan import Plan
-from clearradius_site.agent import consent, settings
+from clearradius_site.agent.policy import consent, settings
 from clearradius_site.protocol import guards, sealing
 from clearradius_site.protocol.identity import Identity
 from clearradius_site.protocol.sealing import Seal
@@ -218,7 +218,7 @@ def test_an_unpinned_partner_and_a_substituted_key_are_refused(pair, monkeypatch
         with pair.lab.site.policy.edit() as policy:
             del policy["partners"]["clinic"]
     else:
-        settings.pin(pair.lab.site, "clinic", Identity.generate().public.fingerprint)
+        settings.pin(pair.lab.site.policy, "clinic", Identity.generate().public.fingerprint)
     status = pair.run()
     assert (status.failure.party, status.failure.reason) == ("lab", reason)
     assert "rule 'partners'" in status.failure.explain()

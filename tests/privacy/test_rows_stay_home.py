@@ -13,7 +13,7 @@ from clearradius_shared.errors import JobError, Reason
 from clearradius_shared.messages import Channel, Step
 from clearradius_shared.plan import Plan
 from clearradius_site.agent import journal, runner
-from clearradius_site.agent.copies import Copy
+from clearradius_site.agent.store.table_copies import TableCopy
 from clearradius_site.jobs import course
 from clearradius_site.protocol import guards, rounding
 from clearradius_site.protocol.sealing import Seal
@@ -33,7 +33,7 @@ class Agents:
 
     def __init__(self, pair, monkeypatch):
         self.pair, self.noisy, self._parts = pair, False, []
-        load, close = Copy.table.func, Seal.close
+        load, close = TableCopy.table.func, Seal.close
 
         def table(copy):
             return as_noise(load(copy)) if self.noisy else load(copy)
@@ -46,7 +46,7 @@ class Agents:
             use(seal, key)
             seal.pseudonyms = lambda digests: digests[:, 1].copy()
 
-        monkeypatch.setattr(Copy, "table", property(table))
+        monkeypatch.setattr(TableCopy, "table", property(table))
         monkeypatch.setattr(Seal, "close", recording)
         # The job key and the pseudonyms under it are all that differs by chance between two jobs.
         monkeypatch.setattr(journal, "secrets", types.SimpleNamespace(token_bytes=bytes))
@@ -108,7 +108,7 @@ def test_an_agent_that_let_its_rows_in_would_be_caught(agents, monkeypatch):
     machine = runner.Runner._machine
 
     def leaky(self, job, summary):
-        exact = ungrouped(summary, self._place.shelf.open(job.copy).table)
+        exact = ungrouped(summary, self._agent.table_store.open(job.copy).table)
         return machine(self, job, replace(exact, group_size=5))
 
     monkeypatch.setattr(runner.Runner, "_machine", leaky)

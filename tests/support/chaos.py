@@ -21,11 +21,11 @@ from clearradius_coordinator.store.database import Database
 from clearradius_coordinator.store.jobs import Chunk, Jobs, Slot
 from clearradius_coordinator.store.members import Members
 from clearradius_shared.api import Enrolment, Role, hash_secret
-from clearradius_site.agent import settings, studies
 from clearradius_site.agent.backoff import Stopped
-from clearradius_site.agent.runner import Runner, Workplace
-from clearradius_site.agent.shelf import Shelf
+from clearradius_site.agent.policy import settings, studies
+from clearradius_site.agent.runner import AgentContext, Runner
 from clearradius_site.agent.state import Site
+from clearradius_site.agent.table_store import TableStore
 from clearradius_site.client.connection import JobEnded, Refused, Unavailable
 
 PURPOSE = "Chaos"
@@ -73,7 +73,7 @@ class Chaos(ExitStack):
         self._analyst = self._enrol("analyst", Role.ANALYST)
         self.sites = {name: self.enter_context(Site.create(folder / name)) for name in files}
         self._members = {name: self._set_up(name, files[name]) for name in files}
-        self._shelves = {name: Shelf(site) for name, site in self.sites.items()}
+        self._table_stores = {name: TableStore(site) for name, site in self.sites.items()}
         for site in self.sites.values():
             self._make_mortal(site.database, "site", 0.03)
         self._make_mortal(self.database, "coordinator", 0.1)
@@ -158,7 +158,7 @@ class Chaos(ExitStack):
 
     def _start_site(self, name):
         line = Line(name, self._turns)
-        place = Workplace(self.sites[name], self._shelves[name], line, _NO_PAUSES, False)
+        place = AgentContext(self.sites[name], self._table_stores[name], line, _NO_PAUSES, False)
         with self._calm():
             step = self._scheduler.find(self._analyst, self._plan.job).step
 
@@ -202,11 +202,11 @@ class Chaos(ExitStack):
     def _set_up(self, name, source):
         site = self.sites[name]
         site.name = name
-        settings.set_table(site, "main", source, None, None)
+        settings.set_table(site.policy, "main", source, None, None)
         for other in self.sites.keys() - {name}:
-            settings.pin(site, other, self.sites[other].identity.public.fingerprint)
+            settings.pin(site.policy, other, self.sites[other].identity.public.fingerprint)
         with site.policy.edit() as policy:
             policy.update(analysts=["analyst"], targets=list(self.sites), max_matrices=10**9)
         terms = studies.Terms(purpose=PURPOSE, max_jobs=10**9)
-        studies.approve(site, terms, Shelf(site).current("main"))
+        studies.approve(site, site.policy.read(), terms, TableStore(site).current("main"))
         return self._enrol(name, Role.SITE, site.identity.public)

@@ -7,11 +7,12 @@ from contextlib import ExitStack
 import numpy as np
 
 from clearradius.request import build_request
-from clearradius_site.agent import outputs, settings, studies
-from clearradius_site.agent.journal import list_jobs
+from clearradius_site.agent.policy import settings, studies
 from clearradius_site.agent.service import serve
-from clearradius_site.agent.shelf import Shelf
 from clearradius_site.agent.state import Site
+from clearradius_site.agent.store import results
+from clearradius_site.agent.store.jobs import list_jobs
+from clearradius_site.agent.table_store import TableStore
 
 PURPOSE = "Subtypes"
 
@@ -42,14 +43,16 @@ class Owner:
     def __init__(self, folder, source, invite):
         self.site, self.source = Site.create(folder), source
         self.site.join(invite)
-        settings.set_table(self.site, "main", source, None, None)
+        settings.set_table(self.site.policy, "main", source, None, None)
         self.posted = []
         self.before_send = lambda step: None
         self._thread = None
 
     def approve(self, table="main", **terms):
-        version = Shelf(self.site).reread(table)
-        return studies.approve(self.site, studies.Terms(purpose=PURPOSE, **terms), version)
+        version = TableStore(self.site).reread(table)
+        return studies.approve(
+            self.site, self.site.policy.read(), studies.Terms(purpose=PURPOSE, **terms), version
+        )
 
     def set(self, **rules):
         with self.site.policy.edit() as document:
@@ -72,7 +75,7 @@ class Owner:
         return eventually(find)[0]
 
     def memberships(self, status):
-        return (outputs.results_folder(self.site, status.plan.job) / "memberships.csv").read_text()
+        return (results.results_folder(self.site, status.plan.job) / "memberships.csv").read_text()
 
     def _serve(self):
         with Site(self.site.folder) as self.agent_site:
@@ -104,7 +107,7 @@ class Pair(ExitStack):
         for owner, other in (owners, owners[::-1]):
             self.enter_context(owner.site)
             self.callback(owner.stop)
-            settings.pin(owner.site, other.site.name, other.site.identity.public.fingerprint)
+            settings.pin(owner.site.policy, other.site.name, other.site.identity.public.fingerprint)
             owner.set(analysts=[self.analyst.credential.name], targets=["clinic"])
             owner.approve()
             owner.start()

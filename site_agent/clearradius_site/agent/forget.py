@@ -9,13 +9,13 @@ from numpy.typing import NDArray
 from sqlalchemy import update
 
 from clearradius_shared.errors import InputError
-from clearradius_site.agent import outputs
-from clearradius_site.agent.copies import Copy, version_digest
-from clearradius_site.agent.journal import list_jobs
-from clearradius_site.agent.schema import jobs, versions
 from clearradius_site.agent.state import Site
-from clearradius_site.agent.suppression import suppress_ids, suppressed_count
-from clearradius_site.agent.versions import Version, live_versions, sweep_copies
+from clearradius_site.agent.store import results
+from clearradius_site.agent.store.forgotten_ids import add_forgotten, count_forgotten
+from clearradius_site.agent.store.jobs import list_jobs
+from clearradius_site.agent.store.schema import jobs, versions
+from clearradius_site.agent.store.table_copies import TableCopy, version_digest
+from clearradius_site.agent.store.table_versions import TableVersion, live_versions, sweep_copies
 from clearradius_site.jobs.result import Result
 from clearradius_site.outputs.write import write_results
 from clearradius_site.summarise.build import summarise
@@ -35,31 +35,33 @@ def forget(site: Site, ids: Sequence[str]) -> Forgotten:
     if not ids or not all(ids):
         raise InputError("An ID cannot be blank.")
     found: set[str] = set()
-    results = 0
+    rewritten = 0
     with site.changing_tables(), site.changing_results():
-        before = suppressed_count(site)
-        suppress_ids(site, ids)
+        before = count_forgotten(site)
+        add_forgotten(site, ids)
         sweep_copies(site)
         live = {version.copy: version for version in live_versions(site)}
-        for copy in map(Copy, list(site.copies.glob("*"))):
+        for copy in map(TableCopy, list(site.copies.glob("*"))):
             assert copy.table.ids is not None
             rows = np.flatnonzero(copy.table.ids.is_in(ids).to_numpy())
             if len(rows):
                 found.update(copy.table.ids.gather(rows))
-                results += _replace_copy(site, copy, rows, live.get(copy.folder.name))
+                rewritten += _replace_copy(site, copy, rows, live.get(copy.folder.name))
         _clear_notes(site, ids)
         _restamp(site, list(live.values()), before)
     site.database.scrub()
-    return Forgotten(found, results)
+    return Forgotten(found, rewritten)
 
 
-def _replace_copy(site: Site, old: Copy, rows: NDArray[np.intp], version: Version | None) -> int:
+def _replace_copy(
+    site: Site, old: TableCopy, rows: NDArray[np.intp], version: TableVersion | None
+) -> int:
     table, summary = old.table.without(rows), None
     if version:
         was = old.summary
         previous = was, old.table
         summary = summarise(table, scale=was.scale, group_size=was.group_size, previous=previous)
-    new = Copy.write(site, table, summary).folder.name
+    new = TableCopy.write(site, table, summary).folder.name
     if version and summary:
         digest = version_digest(table, summary.scale, summary.group_size)
         with site.database.transaction() as connection:
@@ -67,9 +69,9 @@ def _replace_copy(site: Site, old: Copy, rows: NDArray[np.intp], version: Versio
             connection.execute(change.values(copy=new, digest=digest, records=len(table.values)))
     count = 0
     for job in list_jobs(site, copy=old.folder.name):
-        if (path := outputs.result_file(site, job)).exists():
+        if (path := results.result_file(site, job)).exists():
             result = _without(Result.load(path), rows)
-            result.save(outputs.result_file(site, replace(job, copy=new)))
+            result.save(results.result_file(site, replace(job, copy=new)))
             shutil.rmtree(site.results / job.id, ignore_errors=True)
             with site.database.transaction() as connection:
                 connection.execute(update(jobs).filter_by(id=job.id).values(copy=new))
@@ -88,9 +90,9 @@ def _clear_notes(site: Site, ids: Sequence[str]) -> None:
         connection.execute(update(jobs).where(jobs.c.id.in_(quoting)).values(detail=cleared))
 
 
-def _restamp(site: Site, live: list[Version], before: int) -> None:
+def _restamp(site: Site, live: list[TableVersion], before: int) -> None:
     """The copies now match the longer list, so their sources need not be read again."""
-    after = suppressed_count(site)
+    after = count_forgotten(site)
     with site.database.transaction() as connection:
         for version in live:
             files, _, count = version.stamp.partition(" ")

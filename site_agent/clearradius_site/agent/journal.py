@@ -6,21 +6,22 @@ import sqlite3
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Literal
 
-from sqlalchemy import Connection, Row, bindparam, delete, insert, select, text, update
+from sqlalchemy import Connection, bindparam, delete, insert, select, update
 from sqlalchemy.dialects.sqlite import insert as upsert
 
 from clearradius_shared.errors import JobError, Reason
+from clearradius_shared.files import sync, write_private
 from clearradius_shared.messages import Kind
 from clearradius_shared.plan import Plan
-from clearradius_site.agent import consent
-from clearradius_site.agent.database import now
-from clearradius_site.agent.disk import sync, write_private
-from clearradius_site.agent.schema import jobs, steps, studies, versions
+from clearradius_site.agent.policy import consent
+from clearradius_site.agent.policy.studies import Study, find_study
 from clearradius_site.agent.state import Site
-from clearradius_site.agent.studies import Study, find_study
-from clearradius_site.agent.versions import Version
+from clearradius_site.agent.store.database import now
+from clearradius_site.agent.store.jobs import Job, list_jobs
+from clearradius_site.agent.store.schema import jobs, steps, studies, versions
+from clearradius_site.agent.store.table_versions import TableVersion
 
 if TYPE_CHECKING:
     from clearradius_site.protocol.release import Outgoing
@@ -37,36 +38,10 @@ _RELEASE = (
 
 
 @dataclass(frozen=True)
-class Job:
-    id: str
-    plan: Plan
-    started: str
-    state: Literal["running", "finished", "failed"]
-    study: int | None
-    version: int | None
-    copy: str | None
-    job_key: bytes | None
-    failed_step: int | None
-    reason: str | None
-    detail: str | None
-
-
-@dataclass(frozen=True)
 class Sent:
     step: int
     kind: Kind
     plain_digest: str
-
-
-def list_jobs(site: Site, **equal: str) -> list[Job]:
-    """Oldest first."""
-    with site.database.transaction(write=False) as connection:
-        rows = connection.execute(select(jobs).filter_by(**equal).order_by(text("rowid")))
-        return [_job(row) for row in rows]
-
-
-def _job(row: Row[Any]) -> Job:
-    return Job(**{**row._asdict(), "plan": Plan.model_validate_json(row.plan)})
 
 
 class Journal:
@@ -82,7 +57,7 @@ class Journal:
         with self._site.database.transaction(write=False) as connection:
             self._consenting_study(connection)
 
-    def admit(self, version: Version) -> Job:
+    def admit(self, version: TableVersion) -> Job:
         """Count the job against its study, and bind it to a copy of the table."""
         with self._site.database.transaction() as connection:
             study = self._consenting_study(connection)
@@ -92,7 +67,8 @@ class Journal:
             new = insert(jobs).values(
                 **self._new(), **bound, state="running", job_key=secrets.token_bytes(32)
             )
-            return _job(connection.execute(new.returning(jobs)).one())
+            connection.execute(new)
+        return list_jobs(self._site, id=self._plan.job)[0]
 
     def record(self, job: Job, inbox: bytes, outgoing: "Outgoing") -> None:
         """One transaction: the inbox, the bytes that answer it, their count and their entry."""

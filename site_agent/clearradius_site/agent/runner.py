@@ -14,15 +14,18 @@ from typing import TypeVar
 
 from clearradius_shared.api import JobStatus
 from clearradius_shared.errors import ClearRadiusError, JobError, Reason
+from clearradius_shared.files import sync
 from clearradius_shared.plan import Plan
-from clearradius_site.agent import consent, outputs
 from clearradius_site.agent.backoff import Backoff, Stopped
-from clearradius_site.agent.copies import Copy
-from clearradius_site.agent.disk import is_disk_full, sync
-from clearradius_site.agent.journal import Job, Journal, Sent
-from clearradius_site.agent.shelf import Shelf
+from clearradius_site.agent.eligibility import EligibilityCheck
+from clearradius_site.agent.journal import Journal, Sent
+from clearradius_site.agent.policy import consent
 from clearradius_site.agent.state import Site
-from clearradius_site.agent.suppression import Entitlement
+from clearradius_site.agent.store import results
+from clearradius_site.agent.store.disk import is_disk_full
+from clearradius_site.agent.store.jobs import Job
+from clearradius_site.agent.store.table_copies import TableCopy
+from clearradius_site.agent.table_store import TableStore
 from clearradius_site.client.connection import Connection, JobEnded, Refused, Unauthorized
 from clearradius_site.jobs.stored import StoredModel
 from clearradius_site.outputs.conclude import conclude
@@ -38,11 +41,11 @@ _MANY_RECORDS = 100_000
 
 
 @dataclass(frozen=True)
-class Workplace:
+class AgentContext:
     """What an agent's jobs share."""
 
     site: Site
-    shelf: Shelf
+    table_store: TableStore
     connection: Connection
     stopping: threading.Event
     write_files: bool = True
@@ -53,10 +56,10 @@ class _Over(Exception):
 
 
 class Runner:
-    def __init__(self, place: Workplace, plan: Plan) -> None:
-        self._place, self._plan = place, plan
-        self._site, self._connection = place.site, place.connection
-        self._journal = Journal(place.site, plan)
+    def __init__(self, agent: AgentContext, plan: Plan) -> None:
+        self._agent, self._plan = agent, plan
+        self._site, self._connection = agent.site, agent.connection
+        self._journal = Journal(agent.site, plan)
         self._log = logging.LoggerAdapter(log, {"job": plan.job})
         self._step = self._records = 0
 
@@ -100,7 +103,7 @@ class Runner:
         self._journal.check_consent()
         self._site.hold_reserve()
         try:
-            version = self._place.shelf.current(self._plan.tables[self._site.name])
+            version = self._agent.table_store.current(self._plan.tables[self._site.name])
         except JobError:
             raise
         except (ClearRadiusError, OSError) as error:
@@ -110,8 +113,8 @@ class Runner:
         return job
 
     def _converse(self, job: Job) -> None:
-        copy = self._place.shelf.open(str(job.copy))
-        self._entitlement = Entitlement(self._site, copy)
+        copy = self._agent.table_store.open(str(job.copy))
+        self._eligibility = EligibilityCheck(self._site, copy)
         self._check_consent()
         summary = copy.summary
         self._records = len(summary.rows)
@@ -131,7 +134,7 @@ class Runner:
             self._step, kind = outgoing.step, outgoing.kind
             if machine.outcome:
                 self._conclude(job, machine.outcome, summary, copy)
-            self._entitlement.check()
+            self._eligibility.check()
             self._journal.record(job, inbox, outgoing)
             inbox = self._deliver(outgoing.payload)
 
@@ -142,7 +145,7 @@ class Runner:
             consent.check_link(plan, site.name, site.policy.read(), listed, linked)
 
         model = None
-        if plan.assign and (path := outputs.model_file(site, plan.assign)).exists():
+        if plan.assign and (path := results.model_file(site, plan.assign)).exists():
             model = StoredModel.load(path)
         assert job.job_key is not None
         return SiteMachine(
@@ -165,7 +168,7 @@ class Runner:
 
     def _check_consent(self) -> None:
         self._journal.check_consent()
-        self._entitlement.check()
+        self._eligibility.check()
 
     def _deliver(self, payload: bytes) -> bytes:
         """Post until the coordinator has the envelope, then wait for the step's inbox."""
@@ -176,23 +179,23 @@ class Runner:
             inbox = self._call(partial(self._connection.fetch, *where), check)
         return inbox
 
-    def _conclude(self, job: Job, outcome: Outcome, summary: Summary, copy: Copy) -> None:
+    def _conclude(self, job: Job, outcome: Outcome, summary: Summary, copy: TableCopy) -> None:
         """Exact rows are read here, so only a full disk may change what is sent next."""
         site = self._site
         try:
             result, model = conclude(outcome, summary, copy.table)
             with site.changing_results():
-                self._entitlement.check()
-                outputs.result_file(site, job).parent.mkdir(parents=True, exist_ok=True)
-                model.save(outputs.model_file(site, job.id))
-                result.save(outputs.result_file(site, job))
+                self._eligibility.check()
+                results.result_file(site, job).parent.mkdir(parents=True, exist_ok=True)
+                model.save(results.model_file(site, job.id))
+                result.save(results.result_file(site, job))
                 sync(site.outcomes / job.id, site.outcomes)
-                if self._place.write_files:
+                if self._agent.write_files:
                     write_results(folder := site.results / job.id, result, copy.table)
                     sync(*folder.iterdir(), folder, site.results)
         except Exception as error:
             if is_disk_full(error):
-                outputs.discard(site, job.id)
+                results.discard(site, job.id)
                 raise
             self._log.exception("The results could not be written")
             self._journal.note(f"The results could not be written: {_sentence(error)}")
@@ -201,8 +204,8 @@ class Runner:
         self, request: Callable[[], Value], check: Callable[[], None] = lambda: None
     ) -> Value:
         """Repeat a request until the coordinator answers, with `check` before each repeat."""
-        backoff = Backoff(self._place.stopping)
-        while not self._place.stopping.is_set():
+        backoff = Backoff(self._agent.stopping)
+        while not self._agent.stopping.is_set():
             try:
                 return request()
             except JobEnded as ended:
@@ -219,7 +222,7 @@ class Runner:
         raise Stopped
 
     def _fail(self, error: Exception) -> None:
-        if self._place.stopping.is_set():
+        if self._agent.stopping.is_set():
             return
         if is_disk_full(error):
             error = JobError(Reason.DISK_FULL)
@@ -245,12 +248,12 @@ class Runner:
 
     def _persist(self, write: Callable[[], None]) -> None:
         """A job's end is written however long that takes; a full disk frees the reserve for it."""
-        backoff = Backoff(self._place.stopping)
-        while not self._place.stopping.is_set():
+        backoff = Backoff(self._agent.stopping)
+        while not self._agent.stopping.is_set():
             try:
                 return write()
             except Exception as error:
-                if self._place.stopping.is_set():
+                if self._agent.stopping.is_set():
                     break
                 self._log.error("The job's end cannot be recorded yet: %s", error)
                 if is_disk_full(error):

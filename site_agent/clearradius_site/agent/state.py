@@ -1,130 +1,41 @@
-"""A site's state folder: everything it keeps, readable by its owner alone."""
+"""A site as its agent and its owner's commands see it: a state folder under a policy."""
 
-import os
-import threading
-from contextlib import AbstractContextManager, suppress
-from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
 
-from clearradius_shared.errors import ClearRadiusError, InputError
-from clearradius_site.agent.database import Database
-from clearradius_site.agent.disk import is_disk_full, locked, write_private
-from clearradius_site.agent.ledger import Ledger
-from clearradius_site.agent.policy import PolicyFile
+from clearradius_site.agent.policy.rules import PolicyFile
+from clearradius_site.agent.store.folder import StateFolder
+from clearradius_site.client.connection import Connection, enrol
 from clearradius_site.client.credential import Credential
-from clearradius_site.protocol.identity import Identity
 
-if TYPE_CHECKING:
-    from clearradius_site.client.connection import Connection
-
-KEYS = "identity.key"
-_KEYS_HEAD = b"clearradius identity 1\n"
-_RESERVE_BYTES = 2**20
-_DAY = 86_400
+_POLICY = "site.toml"
 
 
-class Site:
+class Site(StateFolder):
     def __init__(self, folder: Path) -> None:
-        self.folder = folder = folder.expanduser().resolve()
-        if not (folder / KEYS).exists():
-            raise InputError(f"{folder} holds no site; run 'site join' or give --state.")
-        self.credential_file = folder / "credential.json"
-        self.copies = folder / "tables"
-        self.outcomes = folder / "outcomes"
-        self.results = folder / "results"
-        self.spool = folder / "spool"
-        self.policy = PolicyFile(folder / "site.toml")
-        try:
-            self.database = Database(folder / "site.db")
-        except ClearRadiusError as error:
-            if not is_disk_full(error):
-                raise
-            self.release_reserve()
-            self.database = Database(folder / "site.db")
-        self.ledger = Ledger(self.database, folder / "ledger.head")
-        self._reserving = threading.Lock()
+        super().__init__(folder)
+        self.policy = PolicyFile(self.folder / _POLICY)
 
     @classmethod
-    def create(cls, folder: Path) -> Self:
-        """Open the site in `folder`, making it first if there is none."""
-        folder = folder.expanduser()
-        if not (folder / KEYS).exists():
-            folder.mkdir(parents=True, exist_ok=True)
-            for name in ("tables", "outcomes", "results", "spool"):
-                # Whatever lies in these is ours to delete.
-                if any((folder / name).glob("*")):
-                    raise InputError(f"{folder / name} is in use; choose an empty state folder.")
-            folder.chmod(0o700)
-            if not (folder / "site.toml").exists():
-                PolicyFile(folder / "site.toml").create()
-            Ledger.create(folder / "ledger.head")
-            write_private(folder / KEYS, _KEYS_HEAD + Identity.generate().secret.hex().encode())
-        return cls(folder)
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.database.close()
-
-    @cached_property
-    def identity(self) -> Identity:
-        stored = (self.folder / KEYS).read_bytes().strip()
-        secret = stored.removeprefix(_KEYS_HEAD)
-        if secret == stored or len(secret) != 128:
-            raise InputError(f"{self.folder / KEYS} is damaged or from a newer clearradius.")
-        return Identity(bytes.fromhex(secret.decode()))
-
-    @cached_property
-    def name(self) -> str:
-        return Credential.load(self.credential_file).name
+    def _add_first_files(cls, folder: Path) -> None:
+        super()._add_first_files(folder)
+        if not (folder / _POLICY).exists():
+            PolicyFile(folder / _POLICY).create()
 
     def path(self, setting: Path) -> Path:
         """A path from the policy, which may be relative to the state folder."""
         return self.folder / setting.expanduser()
 
     def join(self, invite: str) -> None:
-        from clearradius_site.client.connection import enrol
-
         ca_file, proxy = self._route()
         enrol(invite, self.credential_file, keys=self.identity.public, ca_file=ca_file, proxy=proxy)
         # The policy is the one place for these, so that removing them there takes effect.
         held = Credential.load(self.credential_file)
         held.model_copy(update={"ca_file": None, "proxy": None}).save(self.credential_file)
 
-    def connect(self) -> "Connection":
-        from clearradius_site.client.connection import Connection
-
+    def connect(self) -> Connection:
         ca_file, proxy = self._route()
         return Connection(self.credential_file, ca_file=ca_file, proxy=proxy)
 
     def _route(self) -> tuple[Path | None, str | None]:
         settings = self.policy.read().connection
         return settings.ca_file and self.path(settings.ca_file), settings.proxy
-
-    def serving(self) -> AbstractContextManager[None]:
-        busy = f"An agent is already serving {self.folder}."
-        return locked(self.folder / "serve.lock", busy, wait=0.1)
-
-    def is_served(self) -> bool:
-        with suppress(ClearRadiusError), self.serving():
-            return False
-        return True
-
-    def changing_tables(self) -> AbstractContextManager[None]:
-        return locked(self.folder / "tables.lock", "The site's tables are busy.", wait=_DAY)
-
-    def changing_results(self) -> AbstractContextManager[None]:
-        """Whoever needs both locks takes `changing_tables` first."""
-        return locked(self.folder / "results.lock", "The site's results are busy.", wait=_DAY)
-
-    def hold_reserve(self) -> None:
-        """Set aside the space that recording a full disk will need."""
-        reserve = self.folder / "reserve"
-        with self._reserving:
-            if not reserve.exists():
-                write_private(reserve, os.urandom(_RESERVE_BYTES))  # zeros might be compressed
-
-    def release_reserve(self) -> None:
-        (self.folder / "reserve").unlink(missing_ok=True)

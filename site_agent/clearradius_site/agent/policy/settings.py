@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from clearradius_shared.errors import InputError
-from clearradius_site.agent.state import Site
+from clearradius_site.agent.policy.rules import PolicyFile
 
 
 def existing(path: Path) -> Path:
@@ -15,40 +15,40 @@ def existing(path: Path) -> Path:
 
 
 def set_table(
-    site: Site, name: str, source: Path | None, id_column: str | None, scale: str | None
+    policy: PolicyFile, name: str, source: Path | None, id_column: str | None, scale: str | None
 ) -> None:
     """What is not given stays as it was."""
-    if source is None and name not in site.policy.read().tables:
+    if source is None and name not in policy.read().tables:
         raise InputError(f"Give the file of the new table '{name}'.")
-    with site.policy.edit() as document:
+    with policy.edit() as document:
         given = _given(source=source, id_column=id_column, scale=scale)
         document.setdefault("tables", {}).setdefault(name, given)
         document["tables"][name].update(given)
 
 
-def set_route(site: Site, proxy: str | None, ca_file: Path | None) -> None:
+def set_route(policy: PolicyFile, proxy: str | None, ca_file: Path | None) -> None:
     if given := _given(proxy=proxy, ca_file=ca_file and existing(ca_file)):
-        with site.policy.edit() as document:
+        with policy.edit() as document:
             document.setdefault("connection", {})
             document["connection"].update(given)
 
 
-def pin(site: Site, name: str, fingerprint: str) -> None:
+def pin(policy: PolicyFile, name: str, fingerprint: str) -> None:
     digits = re.sub(r"[\s:-]", "", fingerprint).lower()
     if not re.fullmatch(r"[0-9a-f]{64}", digits):
         raise InputError("A fingerprint is the 64 digits and letters that 'site status' shows.")
-    with site.policy.edit() as document:
+    with policy.edit() as document:
         document.setdefault("partners", {})
         document["partners"][name] = digits
 
 
-def accept(site: Site, rule: str, name: str) -> None:
-    with site.policy.edit() as document:
+def accept(policy: PolicyFile, rule: str, name: str) -> None:
+    with policy.edit() as document:
         document[rule] = list(dict.fromkeys([*document.get(rule, ()), name]))
 
 
-def remove(site: Site, rule: str, name: str) -> None:
-    with site.policy.edit() as document:
+def remove(policy: PolicyFile, rule: str, name: str) -> None:
+    with policy.edit() as document:
         held = document.get(rule, ())
         if name not in held:
             raise InputError(f"'{name}' is not among the policy's {rule}.")

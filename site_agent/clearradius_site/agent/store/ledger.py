@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING, NamedTuple
 from sqlalchemy import Connection, insert, select
 
 from clearradius_shared.errors import ClearRadiusError
-from clearradius_site.agent.database import Database, now
-from clearradius_site.agent.disk import write_private
-from clearradius_site.agent.schema import ledger
+from clearradius_shared.files import write_private
+from clearradius_site.agent.store.database import Database, now
+from clearradius_site.agent.store.schema import ledger
 
 if TYPE_CHECKING:
     from clearradius_site.protocol.release import Outgoing

@@ -8,8 +8,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Self
 
-from clearradius_site.agent.disk import sync
-from clearradius_site.agent.state import Site
+from clearradius_shared.files import sync
+from clearradius_site.agent.store.folder import StateFolder
 from clearradius_site.summary.summary import Summary
 from clearradius_site.tables import Table
 
@@ -17,11 +17,11 @@ _SUMMARY = "summary.npz"
 
 
 @dataclass(frozen=True)
-class Copy:
+class TableCopy:
     folder: Path
 
     @classmethod
-    def write(cls, site: Site, table: Table, summary: Summary | None) -> Self:
+    def write(cls, site: StateFolder, table: Table, summary: Summary | None) -> Self:
         """A copy that only backs old results needs no summary."""
         copy = cls(site.copies / secrets.token_hex(8))
         try:

@@ -10,9 +10,10 @@ from sqlalchemy.dialects.sqlite import insert
 
 from clearradius_shared.errors import InputError
 from clearradius_shared.plan import FrozenModel, JobRequest, Name
-from clearradius_site.agent.schema import studies, versions
-from clearradius_site.agent.state import Site
-from clearradius_site.agent.versions import Version
+from clearradius_site.agent.policy.rules import Policy
+from clearradius_site.agent.store.folder import StateFolder
+from clearradius_site.agent.store.schema import studies, versions
+from clearradius_site.agent.store.table_versions import TableVersion
 
 DEFAULT_JOBS = 20
 DEFAULT_DAYS = 180
@@ -58,14 +59,14 @@ def find_study(connection: Connection, purpose: str, table: str) -> Study | None
     return None if row is None else _study(row)
 
 
-def list_studies(site: Site) -> list[Study]:
+def list_studies(site: StateFolder) -> list[Study]:
     with site.database.transaction(write=False) as connection:
         return [_study(row) for row in connection.execute(_ALL)]
 
 
-def approve(site: Site, terms: Terms, version: Version) -> Study:
+def approve(site: StateFolder, policy: Policy, terms: Terms, version: TableVersion) -> Study:
     """Approve a study on that version of a table, or renew it. Its count of jobs carries on."""
-    pinned, table = site.policy.read().partners, version.table_name
+    pinned, table = policy.partners, version.table_name
     with site.changing_tables(), site.database.transaction() as connection:
         earlier = find_study(connection, terms.purpose, table)
         values: dict[str, Any] = {
@@ -96,7 +97,7 @@ def approve(site: Site, terms: Terms, version: Version) -> Study:
     return study
 
 
-def withdraw(site: Site, purpose: str) -> None:
+def withdraw(site: StateFolder, purpose: str) -> None:
     """Every send checks the study, so running jobs stop too."""
     with site.database.transaction() as connection:
         change = update(studies).where(studies.c.purpose == purpose).values(withdrawn=True)

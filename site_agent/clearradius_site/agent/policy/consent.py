@@ -4,8 +4,8 @@ from datetime import date
 
 from clearradius_shared.errors import JobError, Reason
 from clearradius_shared.plan import Plan
-from clearradius_site.agent.policy import Policy
-from clearradius_site.agent.studies import Study
+from clearradius_site.agent.policy.rules import Policy
+from clearradius_site.agent.policy.studies import Study
 
 
 def check_plan(plan: Plan, site: str, policy: Policy, study: Study | None) -> Study:

@@ -7,12 +7,12 @@ from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
 
-from sqlalchemy import URL, Connection, create_engine, inspect
+from sqlalchemy import URL, Connection, create_engine
 from sqlalchemy.exc import DatabaseError, OperationalError
 
 from clearradius_shared.errors import ClearRadiusError, JobError, Reason
-from clearradius_site.agent import schema
-from clearradius_site.agent.disk import is_disk_full
+from clearradius_shared.migrations import upgrade
+from clearradius_site.agent.store.disk import is_disk_full
 
 _PRAGMAS = """
     PRAGMA journal_mode = WAL;
@@ -41,7 +41,7 @@ class Database:
         try:
             self._driver.executescript(_PRAGMAS)
             with self.transaction() as connection:
-                _bring_up_to_date(connection, path)
+                upgrade(connection, f"{__package__}:migrations", str(path))
         except BaseException as error:
             self.close()
             if isinstance(error, sqlite3.DatabaseError | DatabaseError):
@@ -70,26 +70,3 @@ class Database:
         with self._lock:
             self._connection.close()
             self._engine.dispose()
-
-
-def _bring_up_to_date(connection: Connection, path: Path) -> None:
-    # Importing alembic would double a command's start-up, so only an old database pays for it.
-    run = connection.exec_driver_sql
-    if not inspect(connection).has_table("alembic_version"):
-        schema.metadata.create_all(connection, checkfirst=False)
-        run("CREATE TABLE alembic_version (version_num VARCHAR(32) NOT NULL PRIMARY KEY)")
-        run("INSERT INTO alembic_version VALUES (?)", (schema.HEAD,))
-    revision = run("SELECT version_num FROM alembic_version").scalar() or ""
-    if revision > schema.HEAD:
-        raise ClearRadiusError(f"{path} was written by a newer clearradius; upgrade to use it.")
-    if revision < schema.HEAD:
-        migrate(connection)
-
-
-def migrate(connection: Connection) -> None:
-    from alembic import command
-    from alembic.config import Config
-
-    config = Config(attributes={"connection": connection})
-    config.set_main_option("script_location", f"{__package__}:migrations")
-    command.upgrade(config, "head")

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 from sqlalchemy import Insert, Update, delete, func, insert, select, update
 
-from clearradius_site.agent.schema import jobs, versions
-from clearradius_site.agent.state import Site
+from clearradius_site.agent.store.folder import StateFolder
+from clearradius_site.agent.store.schema import jobs, versions
 
 
 @dataclass(frozen=True)
-class Version:
+class TableVersion:
     id: int
     table_name: str
     number: int
@@ -23,16 +23,18 @@ class Version:
     matrices: int
 
 
-def live_versions(site: Site, table: str | None = None) -> list[Version]:
+def live_versions(site: StateFolder, table: str | None = None) -> list[TableVersion]:
     """Per table, oldest first: the last approved version, and a later one that awaits approval."""
     query = select(versions).order_by(versions.c.number)
     with site.database.transaction(write=False) as connection:
         rows = connection.execute(query if table is None else query.filter_by(table_name=table))
-        latest = {(row.table_name, row.approved): Version(**row._asdict()) for row in rows}
+        latest = {(row.table_name, row.approved): TableVersion(**row._asdict()) for row in rows}
     return list(latest.values())
 
 
-def make_current(site: Site, table: str, same: Version | None, **found: object) -> Version:
+def make_current(
+    site: StateFolder, table: str, same: TableVersion | None, **found: object
+) -> TableVersion:
     """Note what the source holds now: the `same` version as before, or one to be approved."""
     with site.database.transaction() as connection:
         connection.execute(update(versions).filter_by(table_name=table).values(stamp=""))
@@ -48,10 +50,10 @@ def make_current(site: Site, table: str, same: Version | None, **found: object) 
             new = {"number": (last or 0) + 1, "approved": False, "matrices": 0}
             change = insert(versions).values(table_name=table, **new)
         row = connection.execute(change.values(found).returning(versions)).one()
-    return Version(**row._asdict())
+    return TableVersion(**row._asdict())
 
 
-def sweep_copies(site: Site) -> None:
+def sweep_copies(site: StateFolder) -> None:
     """Delete the copies that no live version, running job or result needs. Hold the tables lock."""
     needed = {version.copy for version in live_versions(site)}
     with site.database.transaction(write=False) as connection:

@@ -1,4 +1,4 @@
-"""The site's database. A change here needs a migration and a new HEAD."""
+"""The site's database. A change here needs a migration under migrations/versions/."""
 
 from sqlalchemy import (
     Boolean,
@@ -13,7 +13,6 @@ from sqlalchemy import (
     UniqueConstraint,
 )
 
-HEAD = "0001"
 metadata = MetaData()
 
 versions = Table(

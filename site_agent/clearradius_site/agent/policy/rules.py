@@ -11,8 +11,9 @@ from pydantic import Field, ValidationError
 
 from clearradius_shared import limits
 from clearradius_shared.errors import JobError, Reason
+from clearradius_shared.files import locked, write_private
 from clearradius_shared.plan import FrozenModel, HexKey, Name
-from clearradius_site.agent.disk import locked, stamp, write_private
+from clearradius_site.agent.store.disk import stamp
 
 VERSION = 1
 Count = Annotated[int, Field(ge=0)]
