@@ -12,13 +12,14 @@ from urllib.parse import urlsplit
 from pydantic import Field
 
 from clearradius_shared.errors import InputError, Reason
-from clearradius_shared.limits import PROTOCOL_VERSION
 from clearradius_shared.plan import FrozenModel, HexKey, Name, Plan, PublicKeys
 
 PROTOCOL_HEADER = "clearradius-protocol"
 # Proxies commonly cut a silent request off after 30 s.
 MAX_WAIT_SECONDS = 25.0
 DEFAULT_TABLE = "main"
+# The version of an invite's text, which is independent of the protocol's.
+INVITE_FORMAT = "cr1"
 COORDINATOR = "coordinator"
 """The party named when the coordinator itself fails a job. No member may take this name."""
 
@@ -98,7 +99,7 @@ class Invite(FrozenModel):
         """One word that survives a shell, an e-mail and a double click."""
         fields = (self.model_dump_json().encode(), self.certificate)
         words = [base64.urlsafe_b64encode(field).decode().rstrip("=") for field in fields]
-        text = ".".join([f"cr{PROTOCOL_VERSION}", *words])
+        text = ".".join([INVITE_FORMAT, *words])
         return f"{text}.{hash_secret(text)[:8]}"
 
     @classmethod
@@ -109,13 +110,13 @@ class Invite(FrozenModel):
         try:
             if hash_secret(body)[:8] != check:
                 raise ValueError("the checksum differs")
-            if version == f"cr{PROTOCOL_VERSION}":
+            if version == INVITE_FORMAT:
                 fields, certificate = (base64.urlsafe_b64decode(word + "==") for word in words)
                 invite = cls.model_validate_json(fields)
                 return invite.model_copy(update={"certificate": certificate})
         except ValueError:
             raise InputError("That is not a whole invite; copy all of it, from 'cr' on.") from None
-        raise InputError(version_mismatch(version.removeprefix("cr"), PROTOCOL_VERSION))
+        raise InputError("That invite was made by a newer clearradius; upgrade to use it.")
 
 
 class Rotation(FrozenModel):

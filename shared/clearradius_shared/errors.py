@@ -73,6 +73,11 @@ class Reason(StrEnum):
 
     # Operations.
     DISK_FULL = "disk_full", "has a full disk"
+    TOO_LARGE = (
+        "too_large",
+        "would have to send a message over the size limit; ask for fewer clusters or starts",
+    )
+    UPGRADED = "upgraded", "was upgraded while the job was open; submit the job again"
     DEADLINE = "deadline", "did not answer before the deadline"
     REVOKED = "revoked", "had its credential revoked"
     CANCELLED = "cancelled", "cancelled the job"
