@@ -1,17 +1,18 @@
 """What an operator does to a state folder, whether or not the coordinator is running."""
 
-import os
 import ssl
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 from urllib.parse import urlsplit
 
+from clearradius_coordinator import certificate
 from clearradius_coordinator.settings import CERTIFICATE_FILE, KEY_FILE, SETTINGS_FILE, Settings
 from clearradius_coordinator.store.database import Database
 from clearradius_coordinator.store.members import Members
 from clearradius_shared.api import Invite, Member, Role
 from clearradius_shared.errors import InputError
+from clearradius_shared.files import write_private
 
 DEFAULT_URL = "https://localhost:8443"
 INVITE_HOURS = 72.0
@@ -24,15 +25,13 @@ def init(state: Path, url: str = DEFAULT_URL, **options: object) -> Settings:
         raise InputError(f"{state} already holds a coordinator; edit its {SETTINGS_FILE} instead.")
     state.mkdir(mode=0o700, parents=True, exist_ok=True)
     if settings.https and not settings.tls_certificate and not (state / KEY_FILE).exists():
-        from clearradius_coordinator import certificate
-
         public, private = certificate.generate(urlsplit(settings.url).hostname or "")
         (state / CERTIFICATE_FILE).write_bytes(public)
-        _write_private(state / KEY_FILE, private)
+        write_private(state / KEY_FILE, private)
     settings.tls_files(state)
     Database(state, settings.database).close()
     # Last, so that an init that failed can simply be run again.
-    _write_private(state / SETTINGS_FILE, settings.to_toml().encode())
+    write_private(state / SETTINGS_FILE, settings.to_toml().encode())
     return settings
 
 
@@ -65,12 +64,3 @@ def members(state: Path) -> list[Member]:
 def _members(state: Path) -> Iterator[Members]:
     with closing(Database(state, Settings.load(state).database)) as database:
         yield Members(database)
-
-
-def _write_private(path: Path, data: bytes) -> None:
-    partial = path.with_suffix(".partial")
-    with open(partial, "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
-        file.write(data)
-        file.flush()
-        os.fsync(file.fileno())
-    partial.replace(path)

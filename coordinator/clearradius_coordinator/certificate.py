@@ -9,21 +9,22 @@ from cryptography.hazmat.primitives.asymmetric import ec
 
 # Replacing a pinned certificate means inviting every member again, so it must not expire on them.
 LIFETIME = timedelta(days=20 * 365)
+# A fixed start keeps the certificate usable if it was made while the clock ran fast.
+VALID_FROM = datetime(2020, 1, 1, tzinfo=UTC)
 
 
 def generate(host: str) -> tuple[bytes, bytes]:
     """A certificate and its key, as PEM. P-256, because browsers do not accept Ed25519."""
     key = ec.generate_private_key(ec.SECP256R1())
     name = x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, "clearradius")])
-    today = datetime.now(UTC)
     certificate = (
         x509.CertificateBuilder()
         .subject_name(name)
         .issuer_name(name)
         .public_key(key.public_key())
         .serial_number(x509.random_serial_number())
-        .not_valid_before(today - timedelta(days=2))
-        .not_valid_after(today + LIFETIME)
+        .not_valid_before(VALID_FROM)
+        .not_valid_after(max(datetime.now(UTC), VALID_FROM) + LIFETIME)
         .add_extension(x509.BasicConstraints(ca=False, path_length=None), critical=True)
         .add_extension(x509.SubjectAlternativeName([_name(host)]), critical=False)
         .sign(key, hashes.SHA256())

@@ -3,19 +3,23 @@
 import asyncio
 import logging
 import socket
-import sqlite3
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
+from typing import Any
 
 import uvicorn
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
+from clearradius_coordinator.log_limit import limiting_repeats
 from clearradius_coordinator.service import Service
 from clearradius_coordinator.settings import Settings
 from clearradius_coordinator.store.database import Database
 from clearradius_coordinator.web.app import create_app
+from clearradius_coordinator.web.listener import Listener
 from clearradius_shared.api import is_loopback
 from clearradius_shared.errors import ClearRadiusError, InputError
+from clearradius_shared.files import locked
 
 GRACE_SECONDS = 2
 
@@ -41,12 +45,16 @@ class Server(uvicorn.Server):
         self.port: int = sock.getsockname()[1]
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
-        await super().startup([self._socket])
+        # uvicorn gets no socket of its own, and is handed each connection by the listener.
+        await super().startup([])
+        listener = Listener(self._socket, self.config.ssl, self._make_protocol)
+        self._accepting = asyncio.create_task(listener.accept_forever())
         log.info("serving", extra={"url": self.service.settings.url, "port": self.port})
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
-        for listener in self.servers:
-            listener.close()
+        self._accepting.cancel()
+        await asyncio.wait([self._accepting])
+        self._socket.close()
         self.service.close()
         if requests := self.server_state.tasks:
             await asyncio.wait(requests, timeout=GRACE_SECONDS)
@@ -56,6 +64,9 @@ class Server(uvicorn.Server):
         await super().shutdown(sockets)
         log.info("stopped")
 
+    def _make_protocol(self, state: dict[str, Any]) -> asyncio.Protocol:
+        return HttpToolsProtocol(self.config, self.server_state, state)
+
 
 @contextmanager
 def open_server(state: Path, sock: socket.socket | None = None) -> Iterator[Server]:
@@ -63,7 +74,8 @@ def open_server(state: Path, sock: socket.socket | None = None) -> Iterator[Serv
     settings = Settings.load(state)
     tls = settings.tls_files(state)
     with (
-        _sole_use(state),
+        locked(state / "serve.lock", f"Another coordinator is already serving {state}.", wait=1),
+        limiting_repeats(),
         closing(Database(state, settings.database)) as database,
         sock or _bind(settings) as listener,
     ):
@@ -71,12 +83,13 @@ def open_server(state: Path, sock: socket.socket | None = None) -> Iterator[Serv
             raise InputError("Plain HTTP is allowed only on loopback.")
         # Accepted sockets inherit this. Without it each reply waits 40 ms for an acknowledgement.
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        listener.listen()
+        # This ends the connection of a member whose machine vanished in the middle of a request.
+        listener.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
+        listener.listen(socket.SOMAXCONN)
         service = Service(settings, database)
         config = uvicorn.Config(
             create_app(service),
             loop="asyncio",
-            http="httptools",
             ws="none",
             lifespan="on",
             log_config=None,
@@ -103,14 +116,3 @@ def _bind(settings: Settings) -> socket.socket:
         raise ClearRadiusError(
             f"Cannot listen on {settings.host} port {settings.port}: {cause}."
         ) from None
-
-
-@contextmanager
-def _sole_use(state: Path) -> Iterator[None]:
-    """SQLite's file lock works on every system and dies with the process."""
-    with closing(sqlite3.connect(state / "serve.lock", timeout=1, check_same_thread=False)) as lock:
-        try:
-            lock.executescript("PRAGMA journal_mode = OFF; BEGIN EXCLUSIVE")
-        except sqlite3.OperationalError:
-            raise ClearRadiusError(f"Another coordinator is already serving {state}.") from None
-        yield

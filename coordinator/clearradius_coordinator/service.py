@@ -1,7 +1,7 @@
 """Joins the event loop to the one thread that owns the database and the open jobs.
 
-The loop only moves bytes and waits, so it stays responsive while that thread links millions of
-pseudonyms; and since one thread makes every change, nothing needs a lock.
+The loop only moves bytes and waits, so it stays responsive while that thread waits for the
+database; and since one thread makes every change, nothing needs a lock.
 """
 
 import asyncio
@@ -45,7 +45,7 @@ class Service:
         self._worker = ThreadPoolExecutor(1, "coordinator")
         self._waiters: dict[asyncio.Event, str] = {}
         self._seen: dict[str, float] = {}
-        self._seen_saved = time.time()
+        self._save_seen_at = 0.0
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
@@ -96,7 +96,7 @@ class Service:
         if member := self.members.authenticate(token):
             if member.name not in self._seen and not is_online(member):
                 # `coordinator members` reads the database, and should show an arrival at once.
-                self._seen_saved = 0
+                self._save_seen_at = 0.0
             self._seen[member.name] = time.time()
         return member
 
@@ -133,16 +133,18 @@ class Service:
 
     def _maintain(self) -> None:
         self.scheduler.maintain()
-        if time.time() - self._seen_saved > ONLINE_SECONDS / 4:
+        if time.monotonic() > self._save_seen_at:
             self._save_seen()
 
     def _save_seen(self) -> None:
-        self._seen_saved = time.time()
+        self._save_seen_at = time.monotonic() + ONLINE_SECONDS / 4
         if self._seen:
             self.members.record_seen(self._seen)
         self._seen.clear()
 
 
 def is_online(member: Member) -> bool:
-    seen = member.last_seen
-    return bool(seen and not member.revoked and time.time() - seen.timestamp() < ONLINE_SECONDS)
+    if member.revoked or member.last_seen is None:
+        return False
+    # A time far in the future was read from a wrong clock.
+    return abs(time.time() - member.last_seen.timestamp()) < ONLINE_SECONDS

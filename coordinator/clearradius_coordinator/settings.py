@@ -32,7 +32,8 @@ _COMMENTS = {
     "Empty: SQLite in this folder.",
     "deadline_seconds": "A job fails when a site owes its message for this long. "
     "The clock restarts with the coordinator.",
-    "max_running_jobs": "Jobs beyond this many wait their turn.",
+    "max_running_jobs": "Jobs beyond this many wait their turn. "
+    "Jobs that await an absent site are counted apart.",
     "max_queued_jobs": "Submissions are refused while this many jobs wait.",
     "requests_per_second": "The limit for each member. A job makes one request a round.",
 }

@@ -6,12 +6,10 @@ from contextlib import closing
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
-from sqlalchemy import create_engine
 
 from clearradius_shared.errors import ClearRadiusError, Reason
 from clearradius_site.agent.state import Site
 from clearradius_site.agent.store import schema
-from clearradius_site.agent.store.database import migrate
 from clearradius_site.agent.store.ledger import Entry
 from clearradius_site.protocol import release
 

@@ -11,20 +11,20 @@ from clearradius_coordinator import admin
 from clearradius_coordinator.server import open_server
 from clearradius_coordinator.settings import Settings
 from clearradius_coordinator.store import database, schema
+from clearradius_shared import migrations
 from clearradius_shared.api import Invite
 from clearradius_shared.errors import ClearRadiusError, InputError
 from support.postgres import postgres_url  # noqa: F401
 
 
 @pytest.mark.parametrize("kind", ["sqlite", pytest.param("pg", marks=pytest.mark.services)])
-def test_the_migrations_give_the_schema_that_a_fresh_database_gets(kind, request):
+def test_the_migrations_give_the_schema_that_the_code_declares(kind, request):
     engine = sa.create_engine(
         request.getfixturevalue("postgres_url") if kind == "pg" else "sqlite://"
     )
     with engine.begin() as connection:
-        database.upgrade(connection)
+        migrations.upgrade(connection, database.MIGRATIONS, "The database")
         migrated = MigrationContext.configure(connection)
-        assert migrated.get_current_revision() == schema.REVISION
         assert compare_metadata(migrated, schema.metadata) == []
         for table in schema.metadata.tables.values():
             key = sa.inspect(connection).get_pk_constraint(table.name)["constrained_columns"]
@@ -35,7 +35,7 @@ def test_the_migrations_give_the_schema_that_a_fresh_database_gets(kind, request
 def test_a_newer_or_damaged_database_is_a_clear_error(tmp_path):
     with closing(database.Database(tmp_path)) as opened, opened.transaction() as connection:
         connection.exec_driver_sql("UPDATE alembic_version SET version_num = '9999'")
-    with pytest.raises(InputError, match="newer clearradius"):
+    with pytest.raises(ClearRadiusError, match="newer clearradius"):
         database.Database(tmp_path)
     (tmp_path / database.DATABASE_FILE).write_text("not a database" * 100)
     with pytest.raises(InputError, match="Cannot open the coordinator's database"):

@@ -6,6 +6,7 @@ Open jobs are held in memory as well as in the store. One thread makes all calls
 import logging
 import secrets
 import time
+from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
@@ -13,6 +14,7 @@ from datetime import UTC, datetime
 from functools import cached_property
 
 from clearradius_coordinator.jobs.envelopes import Envelopes
+from clearradius_coordinator.jobs.presence import Presence
 from clearradius_coordinator.metrics import Metrics
 from clearradius_coordinator.refusal import DiskFull, Refusal
 from clearradius_coordinator.settings import Settings
@@ -21,6 +23,7 @@ from clearradius_coordinator.store.members import Members
 from clearradius_shared import api
 from clearradius_shared.api import Failure, JobStatus, Member, Role, SiteProgress, State
 from clearradius_shared.errors import Reason
+from clearradius_shared.limits import PROTOCOL_VERSION
 from clearradius_shared.messages import phase_of, round_of
 from clearradius_shared.plan import JobRequest, Plan
 
@@ -40,6 +43,7 @@ class Scheduler:
         announce: Callable[[str], None],
     ) -> None:
         self.store, self.metrics = store, metrics
+        self.presence = Presence()
         self._settings, self._members, self._announce = settings, members, announce
         # Deadlines run on this process's clock, so its downtime never counts against a site.
         self._step_began: dict[str, float] = {}
@@ -157,16 +161,17 @@ class Scheduler:
         return job
 
     def maintain(self) -> None:
-        """Fail the jobs of revoked members and silent sites, and finish what was put off."""
-        revoked = self._members.revocations()
+        """Fail the jobs that cannot go on, and finish what was put off."""
+        revoked = self.store.revoked_parties() if self.live else {}
         # Newest first, so that no doomed job is started in place of another.
         for job_id in reversed(list(self.live)):
             job = self.live.get(job_id)
             if job is None or job.state.ended:
                 continue
-            parties = (*job.plan.sites, job.plan.analyst)
-            if gone := [name for name in parties if revoked.get(name, 0) >= job.submitted_at]:
-                self.fail(job, gone[0], Reason.REVOKED)
+            if job.plan.protocol != PROTOCOL_VERSION:
+                self.fail(job, api.COORDINATOR, Reason.UPGRADED)
+            elif job_id in revoked:
+                self.fail(job, revoked[job_id], Reason.REVOKED)
             elif late := [site for site in self._awaited(job) if self._overdue(job, site)]:
                 self.fail(job, late[0], Reason.DEADLINE)
         self._catch_up()
@@ -179,6 +184,27 @@ class Scheduler:
             return ()
         posted = self.envelopes.posted(job.plan.job, job.step, job.plan.sites)
         return tuple(site for site in job.plan.sites if site not in posted)
+
+    def _startable(self) -> list[Job]:
+        """The queued jobs that may start now, oldest first.
+
+        A job that awaits an absent site counts against that site's own allowance of
+        `max_running_jobs` instead of the common one, so it holds up no job of other sites.
+        """
+        limit = self._settings.max_running_jobs
+        # The common allowance is counted under None.
+        used: Counter[str | None] = Counter()
+        startable = []
+        for job in (*self._in(State.RUNNING), *self._in(State.QUEUED)):
+            awaited = job.plan.sites if job.state == State.QUEUED else self._awaited(job)
+            absent: list[str | None] = [site for site in awaited if self.presence.is_absent(site)]
+            allowances = absent or [None]
+            if job.state == State.QUEUED:
+                if any(used[each] >= limit for each in allowances):
+                    continue
+                startable.append(job)
+            used.update(allowances)
+        return startable
 
     def _overdue(self, job: Job, site: str) -> bool:
         now = time.monotonic()
@@ -204,8 +230,7 @@ class Scheduler:
                 del self.live[job.plan.job]
                 self._purged = False
             self._purged = self._purged or self.store.purge()
-            room = self._settings.max_running_jobs - len(self._in(State.RUNNING))
-            for queued in self._in(State.QUEUED)[: max(0, room)]:
+            for queued in self._startable():
                 job = replace(queued, state=State.RUNNING, since=time.time())
                 self.store.save(job)
                 self.advance(job)

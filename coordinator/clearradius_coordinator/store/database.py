@@ -3,6 +3,7 @@
 import logging
 import shutil
 import sqlite3
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,11 +12,15 @@ import sqlalchemy as sa
 
 from clearradius_coordinator.refusal import DatabaseDown, DiskFull
 from clearradius_coordinator.store import schema
+from clearradius_shared import migrations
 from clearradius_shared.errors import InputError
 
 DATABASE_FILE = "coordinator.db"
 RESERVE_BYTES = 24 * 2**20
-MIGRATIONS = Path(__file__).with_name("migrations")
+MIGRATIONS = "clearradius_coordinator.store:migrations"
+# For this long after a failure, calls fail at once. Otherwise every queued call would wait for a
+# time-out of its own, and shutting down would wait for them all.
+PAUSE_AFTER_FAILURE_SECONDS = 1.0
 # SQLite reports a quota or a file size limit as a failed write. 53100 is PostgreSQL's code.
 _NO_SPACE = ("SQLITE_FULL", "SQLITE_IOERR_WRITE", "SQLITE_IOERR_SHMSIZE", "53100")
 _PRAGMAS = (
@@ -27,9 +32,6 @@ _PRAGMAS = (
     "secure_delete = ON",
 )
 
-_revisions = sa.Table(
-    "alembic_version", sa.MetaData(), sa.Column("version_num", sa.String(32), primary_key=True)
-)
 log = logging.getLogger(__name__)
 
 
@@ -37,6 +39,7 @@ class Database:
     def __init__(self, state: Path, url: str = "") -> None:
         self.engine = _postgres(url) if url else _sqlite(state / DATABASE_FILE)
         self._state, self._is_sqlite = state, not url
+        self._paused_until = 0.0
         try:
             self._migrate()
         except BaseException:
@@ -48,12 +51,28 @@ class Database:
 
     @contextmanager
     def transaction(self) -> Iterator[sa.Connection]:
+        if time.monotonic() < self._paused_until:
+            raise DatabaseDown
         try:
             with self.engine.begin() as connection:
                 yield connection
-        except (sa.exc.OperationalError, sa.exc.InterfaceError) as error:
+        except (sa.exc.IntegrityError, sa.exc.DataError):
+            # These are faults of one statement, and the database itself is well.
+            raise
+        except sa.exc.DBAPIError as error:
             log.error("database error", extra={"cause": str(error.orig)})
-            raise (DiskFull if _out_of_space(error) else DatabaseDown)() from None
+            if _out_of_space(error):
+                raise DiskFull from None
+            if not self._is_sqlite:
+                # After a failover, only a new connection reaches the server that takes writes.
+                self.engine.dispose()
+            self._paused_until = time.monotonic() + PAUSE_AFTER_FAILURE_SECONDS
+            raise DatabaseDown from None
+
+    def require_writable(self) -> None:
+        """Raise unless the database accepts a write. This one matches no row."""
+        with self.transaction() as connection:
+            connection.execute(schema.invites.delete().where(sa.false()))
 
     def require_room(self, held: int) -> None:
         """Erasing `held` bytes writes as many to SQLite's log, so stop while that still fits."""
@@ -75,37 +94,15 @@ class Database:
     def _migrate(self) -> None:
         try:
             with self.engine.begin() as connection:
-                fresh = not sa.inspect(connection).has_table(_revisions.name)
-                if not fresh and connection.scalar(_revisions.select()) == schema.REVISION:
-                    return
                 if self._is_sqlite:
                     # The driver would otherwise commit each table by itself.
                     connection.exec_driver_sql("BEGIN IMMEDIATE")
-                if fresh:
-                    # The same schema as the migrations give, without the time that alembic takes.
-                    schema.metadata.create_all(connection, checkfirst=False)
-                    _revisions.create(connection)
-                    connection.execute(_revisions.insert().values(version_num=schema.REVISION))
-                else:
-                    upgrade(connection)
+                migrations.upgrade(connection, MIGRATIONS, "The coordinator's database")
         except sa.exc.DBAPIError as error:
             if _out_of_space(error):
                 raise DiskFull from None
             cause = str(error.orig).splitlines()[0]
             raise InputError(f"Cannot open the coordinator's database: {cause}.") from None
-
-
-def upgrade(connection: sa.Connection) -> None:
-    from alembic import command, config, util
-
-    settings = config.Config(attributes={"connection": connection})
-    settings.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
-    try:
-        command.upgrade(settings, "head")
-    except util.CommandError:
-        raise InputError(
-            "The coordinator's database was written by a newer clearradius; upgrade to open it."
-        ) from None
 
 
 def _out_of_space(error: sa.exc.DBAPIError) -> bool:
@@ -128,17 +125,7 @@ def _sqlite(path: Path) -> sa.Engine:
 
 def _postgres(url: str) -> sa.Engine:
     try:
-        address = sa.make_url(url)
-        if address.get_backend_name() not in ("postgres", "postgresql"):
-            raise ValueError("not PostgreSQL")
-        return sa.create_engine(
-            address.set(drivername="postgresql+psycopg"),
-            hide_parameters=True,
-            connect_args={"connect_timeout": 10},
-        )
-    except (sa.exc.ArgumentError, ValueError):
-        raise InputError(
-            "The database must be a URL such as postgresql://user@host/name."
-        ) from None
+        from clearradius_coordinator.store import postgres
     except ImportError:
         raise InputError("PostgreSQL needs: pip install 'clearradius[postgres]'.") from None
+    return postgres.create_engine(url)

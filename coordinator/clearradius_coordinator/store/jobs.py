@@ -9,7 +9,7 @@ from pydantic import TypeAdapter
 
 from clearradius_coordinator.refusal import DiskFull
 from clearradius_coordinator.store.database import Database
-from clearradius_coordinator.store.schema import chunks, jobs, parties
+from clearradius_coordinator.store.schema import chunks, jobs, members, parties
 from clearradius_shared.api import Failure, SiteProgress, State
 from clearradius_shared.messages import Kind
 from clearradius_shared.plan import Plan
@@ -97,6 +97,18 @@ class Jobs:
     def open(self) -> list[Job]:
         """Running and queued jobs, oldest first."""
         return self._select(jobs.select().where(_OPEN).order_by(jobs.c.number))
+
+    def revoked_parties(self) -> dict[str, str]:
+        """Map each open job that has a revoked party to that party's name."""
+        # A job that was being submitted during the revocation has no mark.
+        revoked = parties.c.revoked | members.c.token_hash.is_(None)
+        query = (
+            sa.select(parties.c.job, parties.c.name)
+            .join(members, members.c.name == parties.c.name)
+            .where(revoked, parties.c.job.in_(sa.select(jobs.c.job).where(_OPEN)))
+        )
+        with self._transaction() as connection:
+            return {row.job: row.name for row in connection.execute(query)}
 
     def last_ended(self, limit: int) -> list[Job]:
         return self._select(jobs.select().where(~_OPEN).order_by(jobs.c.number.desc()).limit(limit))

@@ -9,11 +9,13 @@ import sqlalchemy as sa
 
 from clearradius_coordinator.refusal import Refusal
 from clearradius_coordinator.store.database import Database
-from clearradius_coordinator.store.schema import invites, members
+from clearradius_coordinator.store.schema import invites, members, parties
 from clearradius_shared.api import COORDINATOR, Enrolment, Member, Role, hash_secret
 from clearradius_shared.errors import InputError
 from clearradius_shared.plan import PublicKeys
 
+# An invite may be made on another machine than the one that serves, if they share a database.
+_CLOCK_TOLERANCE_SECONDS = 600
 _BY_TOKEN = members.select().where(members.c.token_hash == sa.bindparam("hash"))
 
 
@@ -48,7 +50,7 @@ class Members:
         """A new code for `name`. It replaces any earlier one."""
         if name.casefold() == COORDINATOR or name != name.strip():
             raise InputError(f"'{name}' cannot be a member's name.")
-        code = secrets.token_urlsafe(24)
+        code, now = secrets.token_urlsafe(24), time.time()
         with self._transaction() as connection:
             known = _named(connection, name)
             if known and known.role != role:
@@ -58,7 +60,8 @@ class Members:
                 raise InputError(f"'{name}' has already joined; revoke it first to invite it anew.")
             connection.execute(invites.delete().where(invites.c.name == name))
             row = {"name": name, "role": role.value, "code_hash": hash_secret(code), "spent": False}
-            connection.execute(invites.insert(), {**row, "expires_at": time.time() + lifetime})
+            times = {"issued_at": now, "expires_at": now + lifetime}
+            connection.execute(invites.insert(), row | times)
         return code
 
     def enrol(self, enrolment: Enrolment, only: Role | None = None) -> Member:
@@ -75,6 +78,8 @@ class Members:
                 raise Refusal("unauthorized", "This invite has been used; ask for a new one.")
             if invite.expires_at < time.time():
                 raise Refusal("unauthorized", "This invite has expired; ask for a new one.")
+            if (invite.issued_at or 0) > time.time() + _CLOCK_TOLERANCE_SECONDS:
+                raise Refusal("unauthorized", "This invite has a future date; ask for a new one.")
             if (invite.role == Role.SITE) != (enrolment.keys is not None):
                 raise Refusal("invalid", "Sites, and only sites, enrol with public keys.")
             _require_unused(connection, enrolment.token_hash)
@@ -98,16 +103,12 @@ class Members:
             connection.execute(members.update().where(active), {"token_hash": token_hash})
 
     def revoke(self, name: str) -> None:
-        """Withdraw a member's credential and any invite in its name."""
+        """Withdraw a member's credential and any invite in its name, and mark its jobs."""
         with self._transaction() as connection:
             invited = connection.execute(invites.delete().where(invites.c.name == name)).rowcount
-            if not _update(connection, name, token_hash=None, revoked_at=time.time()) + invited:
+            if not _update(connection, name, token_hash=None) + invited:
                 raise InputError(f"There is no member or invite named '{name}'.")
-
-    def revocations(self) -> dict[str, float]:
-        query = sa.select(members.c.name, members.c.revoked_at).where(members.c.revoked_at > 0)
-        with self._transaction() as connection:
-            return {row.name: row.revoked_at for row in connection.execute(query)}
+            connection.execute(parties.update().where(parties.c.name == name), {"revoked": True})
 
     def everyone(self) -> list[Member]:
         with self._transaction() as connection:

@@ -1,8 +1,6 @@
-"""The tables. A change here needs a migration and a new REVISION."""
+"""The tables. A change here needs a migration."""
 
 import sqlalchemy as sa
-
-REVISION = "0001"
 
 metadata = sa.MetaData()
 
@@ -16,8 +14,6 @@ members = sa.Table(
     sa.Column("token_hash", sa.Text, unique=True),
     sa.Column("public_keys", sa.Text),
     sa.Column("last_seen", sa.Double),
-    # Kept when the name is enrolled again, so that jobs planned for the old keys still fail.
-    sa.Column("revoked_at", sa.Double),
 )
 
 invites = sa.Table(
@@ -28,6 +24,8 @@ invites = sa.Table(
     sa.Column("code_hash", sa.Text, nullable=False, unique=True),
     sa.Column("expires_at", sa.Double, nullable=False),
     sa.Column("spent", sa.Boolean, nullable=False),
+    # NULL for an invite that was made before this column.
+    sa.Column("issued_at", sa.Double),
 )
 
 jobs = sa.Table(
@@ -51,6 +49,26 @@ parties = sa.Table(
     metadata,
     sa.Column("name", sa.Text, primary_key=True),
     sa.Column("job", sa.Text, primary_key=True),
+    # Kept when the name is enrolled again, so that a job planned for the old keys still fails.
+    sa.Column("revoked", sa.Boolean, nullable=False, server_default=sa.false()),
+)
+
+proposals = sa.Table(
+    "proposals",
+    metadata,
+    sa.Column("number", sa.Integer, primary_key=True),
+    sa.Column("code", sa.Text, nullable=False, unique=True),
+    sa.Column("analyst", sa.Text, nullable=False, index=True),
+    sa.Column("proposal", sa.Text, nullable=False),
+)
+
+# One row for each site of a proposal, with what the site last said of it.
+approvals = sa.Table(
+    "approvals",
+    metadata,
+    sa.Column("site", sa.Text, primary_key=True),
+    sa.Column("code", sa.Text, primary_key=True),
+    sa.Column("decision", sa.Text, nullable=False),
 )
 
 # The relayed data, as it was uploaded.

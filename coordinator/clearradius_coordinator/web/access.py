@@ -8,6 +8,7 @@ from fastapi.security import HTTPBearer
 
 from clearradius_coordinator.refusal import Refusal
 from clearradius_coordinator.service import Service
+from clearradius_coordinator.web.listener import ON_AUTHENTICATED
 from clearradius_shared.api import Member, Role
 
 ANONYMOUS_REQUESTS_PER_SECOND = 20
@@ -52,6 +53,7 @@ async def identify(request: Request, token: str | None, *roles: Role) -> Member:
             "unauthorized", "The coordinator does not know this credential, or revoked it."
         )
     request.scope["member"] = member.name
+    request.scope["state"][ON_AUTHENTICATED]()
     request.app.state.member_rate.spend(member.name)
     if member.role not in roles:
         raise Refusal(

@@ -5,12 +5,13 @@ import asyncio
 from fastapi import FastAPI
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
+from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 
 from clearradius_coordinator.service import Service
 from clearradius_coordinator.web import access, console, reference, routes, steps
 from clearradius_coordinator.web.middleware import RequestMiddleware, explain
 from clearradius_shared.api import Problem
-from clearradius_shared.limits import PROTOCOL_VERSION
+from clearradius_shared.limits import CHUNK_BYTES, PROTOCOL_VERSION
 
 ROUTERS = (routes.router, steps.router, console.router, reference.router)
 
@@ -32,6 +33,8 @@ def create_app(service: Service) -> FastAPI:
     app.state.member_rate = access.RateLimit(service.settings.requests_per_second)
     app.state.anonymous_rate = access.RateLimit(access.ANONYMOUS_REQUESTS_PER_SECOND)
     app.state.large_inboxes = asyncio.Semaphore(steps.LARGE_INBOXES_AT_ONCE)
+    # The middleware that is added last is the outermost.
+    app.add_middleware(RequestBodyLimitMiddleware, max_body_size=CHUNK_BYTES)
     app.add_middleware(RequestMiddleware, metrics=service.metrics)
     for router in ROUTERS:
         app.include_router(router)

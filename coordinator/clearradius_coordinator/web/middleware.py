@@ -1,4 +1,4 @@
-"""What every request passes: version and size checks on the way in, headers and counts out."""
+"""What every request passes: a version check on the way in, headers and counts on the way out."""
 
 import logging
 import time
@@ -45,15 +45,7 @@ class RequestMiddleware:
         if scope["type"] != "http":
             await self._app(scope, receive, send)
             return
-        began, received, status = time.perf_counter(), 0, 0
-
-        async def receive_bounded() -> Message:
-            nonlocal received
-            message = await receive()
-            received += len(message.get("body", b""))
-            if received > CHUNK_BYTES:
-                raise HTTPException(413, _TOO_LARGE)
-            return message
+        began, status = time.perf_counter(), 0
 
         async def send_stamped(message: Message) -> None:
             nonlocal status
@@ -62,10 +54,16 @@ class RequestMiddleware:
                 message["headers"] = [*message["headers"], *_HEADERS]
             await send(message)
 
+        async def send_checked(message: Message) -> None:
+            # Starlette refuses a large body in plain text, and every refusal must be a `Problem`.
+            if message.get("status") == HTTP_STATUS["too_large"]:
+                raise Refusal("too_large", _TOO_LARGE)
+            await send_stamped(message)
+
         request = Request(scope)
         try:
-            _check_headers(request)
-            await self._app(scope, receive_bounded, send_stamped)
+            _check_version(request)
+            await self._app(scope, receive, send_checked)
         except ClientDisconnect:
             return
         except Exception as error:
@@ -86,20 +84,18 @@ class RequestMiddleware:
             log.log(level, "request", extra=facts)
 
 
-def _check_headers(request: Request) -> None:
+def _check_version(request: Request) -> None:
     version = request.headers.get(PROTOCOL_HEADER, str(PROTOCOL_VERSION))
     if version != str(PROTOCOL_VERSION):
         theirs = version[:9] if version.isdecimal() else "unknown"
         raise Refusal("protocol", version_mismatch(PROTOCOL_VERSION, theirs))
-    if int(request.headers.get("content-length", 0)) > CHUNK_BYTES:
-        raise Refusal("too_large", _TOO_LARGE)
 
 
 async def explain(_: Request, error: Exception) -> Response:
     """Any error as a `Problem`."""
     if isinstance(error, HTTPException):
-        codes: dict[int, ProblemCode] = {404: "not_found", 413: "too_large"}
-        problem = Problem(code=codes.get(error.status_code, "invalid"), message=error.detail)
+        code: ProblemCode = "not_found" if error.status_code == 404 else "invalid"
+        problem = Problem(code=code, message=error.detail)
         return _reply(problem, error.status_code, **(error.headers or {}))
     if isinstance(error, Refusal):
         problem = error.problem

@@ -3,15 +3,12 @@
 from datetime import datetime
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+import jinja2
 from fastapi import Request
 from fastapi.responses import HTMLResponse
 
 from clearradius_shared.api import duration
-
-if TYPE_CHECKING:
-    import jinja2
 
 TEMPLATES = Path(__file__).with_name("templates")
 
@@ -28,9 +25,7 @@ def root_of(request: Request) -> str:
 
 
 @cache
-def _environment() -> "jinja2.Environment":
-    import jinja2
-
+def _environment() -> jinja2.Environment:
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(TEMPLATES),
         autoescape=True,

@@ -105,10 +105,10 @@ async def live() -> dict[str, str]:
 
 @router.get("/health/ready")
 async def ready(request: Request) -> dict[str, str]:
-    """The process and its database answer."""
+    """The process answers, and its database accepts writes."""
     access.count_anonymous(request)
     service = service_of(request)
-    await service.run(service.members.revocations)
+    await service.run(service.database.require_writable)
     return {"status": "ready"}
 
 

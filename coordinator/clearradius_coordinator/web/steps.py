@@ -77,7 +77,8 @@ async def work(
         current = service.scheduler.work(site)
         return None if current.tag == tag else current
 
-    changed = await service.poll(WORK, if_changed, wait)
+    with service.scheduler.presence.request(site.name):
+        changed = await service.poll(WORK, if_changed, wait)
     return changed or await service.run(service.scheduler.work, site)
 
 

@@ -1,9 +1,7 @@
 """The file that makes a site or an analyst a member of a federation."""
 
 import json
-import os
 import ssl
-import tempfile
 from pathlib import Path
 from typing import Annotated, Self
 
@@ -11,6 +9,7 @@ from pydantic import Field
 
 from clearradius_shared.api import Invite, Role, checked_url
 from clearradius_shared.errors import InputError
+from clearradius_shared.files import write_private
 from clearradius_shared.plan import FrozenModel, Name
 
 FORMAT_VERSION = 1
@@ -57,12 +56,4 @@ class Credential(FrozenModel):
     def save(self, path: Path) -> None:
         """Write the file whole or not at all, readable by its owner alone."""
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        descriptor, partial = tempfile.mkstemp(dir=path.parent)
-        try:
-            with os.fdopen(descriptor, "wb") as file:
-                file.write(self.model_dump_json(indent=2).encode())
-                file.flush()
-                os.fsync(descriptor)
-            Path(partial).replace(path)
-        finally:
-            Path(partial).unlink(missing_ok=True)
+        write_private(path, self.model_dump_json(indent=2).encode())
