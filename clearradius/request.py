@@ -22,10 +22,12 @@ def build_request(
     method: str = "joint",
     alpha: object = None,
     delta: object = 0.15,
+    describing: Mapping[str, str] | None = None,
     **options: Any,
 ) -> JobRequest:
     """`tables` maps sites to table names, in the order that an unlabelled `alpha` follows.
 
+    `describing` does the same for further sites, which only describe the clusters.
     The other options are fields of `JobRequest`. A job that only links or assigns needs no c.
     """
     sites = list(tables)
@@ -36,7 +38,7 @@ def build_request(
     if clusters is None and not (options.get("link_only") or options.get("assign")):
         raise InputError("Say how many clusters to find: --clusters 3, 2..8 or auto.")
     clear_above, fuzzy_below = _thresholds(delta)
-    return JobRequest.checked(
+    request = JobRequest.checked(
         tables=dict(tables),
         target=sites[0] if target is None else target,
         clusters=_cluster_counts(2 if clusters is None else clusters),
@@ -46,6 +48,24 @@ def build_request(
         fuzzy_below=fuzzy_below,
         **options,
     )
+    return _with_describing(request, describing or {})
+
+
+def _with_describing(request: JobRequest, tables: Mapping[str, str]) -> JobRequest:
+    """Add sites that only describe. They need the labels, and have no weight either way."""
+    if not tables:
+        return request
+    if both := [site for site in tables if site in request.tables]:
+        raise InputError(f"'{both[0]}' cannot both cluster and only describe; name it once.")
+    sites = sorted([*request.tables, *tables])
+    weights = {site: request.weights(site) for site in request.sites}
+    added = {
+        "tables": {**request.tables, **tables},
+        "alpha": [[weights.get(site, {}).get(peer, 0) for peer in sites] for site in sites],
+        "describing": sorted(tables),
+        "share_labels": True,
+    }
+    return JobRequest.checked(**request.model_dump() | added)
 
 
 def _cluster_counts(clusters: object) -> tuple[int, ...]:
@@ -100,12 +120,17 @@ def _alpha_matrix(alpha: object, sites: Sequence[str]) -> list[list[float]]:
     return list(matrix[np.ix_(by_name, by_name)].tolist())
 
 
-def assignment_request(earlier: Plan, sites: Sequence[str], **changes: Any) -> JobRequest:
+def assignment_request(
+    earlier: Plan,
+    sites: Sequence[str],
+    describing: Mapping[str, str] | None = None,
+    **changes: Any,
+) -> JobRequest:
     """A request to place new records in the clusters of `earlier`, with some of its sites."""
     if earlier.target not in sites:
         raise InputError(f"Assigning records needs a table for the target, '{earlier.target}'.")
-    if unknown := [site for site in sites if site not in earlier.tables]:
-        raise InputError(f"'{unknown[0]}' took no part in the job whose clusters are to be used.")
+    if unknown := [site for site in sites if site not in earlier.clustering_sites]:
+        raise InputError(f"'{unknown[0]}' took no part in making the clusters that are to be used.")
     kept = [index for index, site in enumerate(earlier.sites) if site in sites]
     fields = earlier.model_dump(include=set(JobRequest.model_fields)) | {
         "tables": {site: earlier.tables[site] for site in sites},
@@ -113,5 +138,6 @@ def assignment_request(earlier: Plan, sites: Sequence[str], **changes: Any) -> J
         "assign": earlier.assign or earlier.job,
         "stability": 0,
         "share_labels": False,
+        "describing": (),
     }
-    return JobRequest.checked(**fields | changes)
+    return _with_describing(JobRequest.checked(**fields | changes), describing or {})

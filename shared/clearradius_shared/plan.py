@@ -74,6 +74,10 @@ class JobRequest(FrozenModel):
     share_labels: bool = False
     assign: JobId | None = None
     """An earlier job whose stored models place this job's records."""
+    describing: tuple[Name, ...] = ()
+    """The sites that send no evidence, and only describe the clusters in their own columns."""
+    analyst_key: HexKey | None = None
+    """The X25519 key to which the target may seal its report for the analyst."""
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -90,6 +94,17 @@ class JobRequest(FrozenModel):
             raise ValueError("The numbers of clusters must rise")
         return self
 
+    @model_validator(mode="after")
+    def _describing_sites_stand_aside(self) -> Self:
+        for site in self.describing:
+            if site not in self.partners:
+                raise ValueError("A site that only describes must be a site other than the target")
+            if self.weights(site) or any(self.hears(peer, site) for peer in self.sites):
+                raise ValueError("A site that only describes neither gives nor gets a weight")
+        if self.describing and not self.share_labels:
+            raise ValueError("A site can only describe the clusters if the labels are shared")
+        return self
+
     @cached_property
     def sites(self) -> tuple[str, ...]:
         return tuple(sorted(self.tables))
@@ -97,6 +112,11 @@ class JobRequest(FrozenModel):
     @cached_property
     def partners(self) -> tuple[str, ...]:
         return tuple(site for site in self.sites if site != self.target)
+
+    @cached_property
+    def clustering_sites(self) -> tuple[str, ...]:
+        """The sites whose columns have a say in the clusters, the target among them."""
+        return tuple(site for site in self.sites if site not in self.describing)
 
     def hears(self, site: str, peer: str) -> bool:
         return self.alpha[self.sites.index(site)][self.sites.index(peer)] > 0
