@@ -76,7 +76,7 @@ services:
         chmod 1777 /handover/*
         [ -e /demo/c/demo.csv ] || python - <<END
         import pathlib, shutil
-        from clearradius.datasets import write_demo_tables
+        from clearradius.demo.datasets import write_demo_tables
         for site, file in zip("abc", write_demo_tables(pathlib.Path("/tmp")).values()):
             shutil.move(file, f"/demo/{site}/demo.csv")
         END

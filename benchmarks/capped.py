@@ -23,8 +23,8 @@ _VERSION_1 = (_ROOT / "memory").is_dir()
 
 def job(files: list[Path]) -> None:
     """Runs in a process of its own, whose children are the coordinator and then the agents."""
-    from clearradius.loopback import loopback
     from clearradius.request import build_request
+    from clearradius.simulation.loopback import loopback
 
     sites = {file.stem: file for file in files}
     request = build_request(dict.fromkeys(sites, "main"), purpose="Scale", clusters=CLUSTERS)

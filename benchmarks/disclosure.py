@@ -17,8 +17,9 @@ import numpy as np
 import polars as pl
 from sklearn.metrics import adjusted_rand_score
 
-from clearradius.local_job import prepare, run_locally
 from clearradius.request import build_request
+from clearradius.simulation.memory import tables_in_memory
+from clearradius.simulation.runner import run_job
 from clearradius_site.disclosure import measure
 from clearradius_site.disclosure.rehearsal import rehearse
 from clearradius_site.jobs.course import draw_sample
@@ -56,17 +57,17 @@ def attack(tables, truth, seed, options, *, exact=False):
         seed=seed,
         exact=exact,
     )
-    members = {site: prepare(request, site, table, "auto") for site, table in tables.items()}
+    transport = tables_in_memory(request, tables)
     with overheard(request.target) as notes:
-        result = run_locally(request, tables, members).result
-    listed = members[request.target].summary
+        result = run_job(transport, request).result
+    listed = transport.sites[request.target].summary
     labels = result.labels[listed.rows]
     searched = draw_sample(result.findings.plan, len(labels))
     everything = [note for partner in request.partners for note in notes[partner]]
 
     figures = defaultdict(list)
     for partner in request.partners:
-        summary = members[partner].summary
+        summary = transport.sites[partner].summary
         places = find(listed.digests, summary.digests)
         held = places >= 0
         rows = tables[partner].rows(summary.rows[places[held]])

@@ -18,8 +18,8 @@ from urllib.parse import urlsplit
 import numpy as np
 import psutil
 
-from clearradius.loopback import COORDINATOR, Federation, loopback
 from clearradius.request import build_request
+from clearradius.simulation.loopback import COORDINATOR, Federation, loopback
 from clearradius_shared.api import JobStatus, State
 from clearradius_shared.plan import JobRequest
 from clearradius_site.methods.comparing import adjusted_rand

@@ -10,8 +10,8 @@ import polars as pl
 from generated import write_sites
 from sklearn.datasets import load_iris
 
-from clearradius.loopback import loopback
 from clearradius.request import build_request
+from clearradius.simulation.loopback import loopback
 
 CLEARRADIUS = [str(Path(sys.executable).with_name("clearradius"))]
 POOLED = [sys.executable, str(Path(__file__).with_name("pooled.py"))]

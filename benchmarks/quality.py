@@ -23,8 +23,9 @@ from sklearn.mixture import GaussianMixture
 from sklearn.preprocessing import scale
 
 from clearradius import CollaborativeClustering
-from clearradius.local_job import prepare, run_locally
 from clearradius.request import build_request
+from clearradius.simulation.memory import tables_in_memory
+from clearradius.simulation.runner import run_job
 from clearradius_site.tables import read_table
 
 PEERS = ["k-means", "mixture", "spectral", "skfuzzy"]
@@ -47,8 +48,7 @@ def from_files(folder, clusters, seed):
     tables = {file.stem: read_table(file, id_column="id") for file in site_files(folder)}
     sites = dict.fromkeys(tables, "main")
     request = build_request(sites, clusters=clusters, purpose="quality benchmark", seed=seed)
-    members = {site: prepare(request, site, table, "auto") for site, table in tables.items()}
-    return run_locally(request, tables, members).result.labels
+    return run_job(tables_in_memory(request, tables), request).result.labels
 
 
 def pooled_labels(tables, clusters, seed):

@@ -9,10 +9,11 @@ from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClusterMixin
 from sklearn.utils.validation import check_is_fitted
 
-from clearradius.fitted import FittedSite
-from clearradius.local_job import prepare, run_locally
-from clearradius.memory import side_by_side
+from clearradius.dataframes import align
 from clearradius.request import assignment_request, build_request
+from clearradius.simulation.memory import tables_in_memory
+from clearradius.simulation.model import FittedSite
+from clearradius.simulation.runner import fitted_sites, result_of, run_job
 from clearradius_shared.errors import InputError
 from clearradius_site.jobs.result import TIERS, Result
 from clearradius_site.numerics.blocks import map_blocks, spans
@@ -24,8 +25,9 @@ from clearradius_site.tables import Table, table_from_data
 class CollaborativeClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc]
     """Cluster records whose columns are spread over several tables, one per site.
 
-    The sites run the real protocol in memory. Rows are matched by position, and a row without any
-    value means that the site lacks that record. A list of one table is plain clustering.
+    The sites run the real protocol in memory. DataFrames are matched by the IDs in their indexes,
+    and other tables by position. A row without any value means that the site lacks that record. A
+    list of one table is plain clustering.
 
     Parameters
     ----------
@@ -41,6 +43,7 @@ class CollaborativeClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc
     delta : records are clear above 1 - delta and fuzzy below 0.5 + delta; a pair sets them apart
     scale : "auto", or "none" to keep the columns' own units
     stability : the number of subsample refits
+    keep_unrelated : keep a partner whose records seem unrelated to the target's
 
     Attributes
     ----------
@@ -48,6 +51,7 @@ class CollaborativeClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc
     memberships_ : records × clusters, after refinement
     tiers_ : "clear", "sub-clear" or "fuzzy" per record
     radii_ : the clear radii
+    distinct_ : whether the clusters are distinct groups, rather than slices of one population
     n_clusters_, n_rounds_, converged_
     result_ : everything else, including `unrefined()` and `findings`
     """
@@ -71,6 +75,7 @@ class CollaborativeClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc
         delta: float | tuple[float, float] = 0.15,
         scale: Scale = "auto",
         stability: int = 0,
+        keep_unrelated: bool = False,
     ) -> None:
         self.n_clusters = n_clusters
         self.method = method
@@ -85,6 +90,7 @@ class CollaborativeClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc
         self.delta = delta
         self.scale = scale
         self.stability = stability
+        self.keep_unrelated = keep_unrelated
 
     def fit(self, X: Sequence[Any], y: None = None) -> Self:
         """`X` is a list of arrays or DataFrames with the same records in the same order."""
@@ -109,21 +115,24 @@ class CollaborativeClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc
             starts=None if self.n_init == "auto" else self.n_init,
             seed=self._seed(),
             stability=self.stability,
+            keep_unrelated=self.keep_unrelated,
         )
+        given = align(given, request.target)
         tables = {
             site: table_from_data(data, name=f"X[{index}]")
             for index, (site, data) in enumerate(given.items())
         }
         order = _content_order(tables, request.target)
-        members = side_by_side(lambda s: prepare(request, s, tables[s], self.scale, order), tables)
-        finished = run_locally(request, tables, dict(zip(tables, members, strict=True)))
-        assert finished.result and finished.sites
-        self._sites = finished.sites
-        self.result_ = result = finished.result
+        transport = tables_in_memory(request, tables, self.scale, order=order)
+        job = run_job(transport, request)
+        self._sites = fitted_sites(transport, job)
+        self.result_ = result = result_of(job)
         self.labels_ = result.labels.astype(np.int64)
         self.memberships_ = result.memberships
         self.radii_ = np.array(result.findings.radii)
         self.n_clusters_ = result.findings.clusters
+        verdict = result.findings.verdict
+        self.distinct_ = verdict is not None and verdict.distinct
         self.n_rounds_ = result.findings.rounds
         self.converged_ = result.findings.stopped == "converged"
         return self
@@ -141,21 +150,21 @@ class CollaborativeClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc
         given = _by_site(X)
         if len(given) != len(self._sites):
             raise InputError(f"X must hold {len(self._sites)} tables; use None for a missing one.")
-        tables = {
-            site: table_from_data(data, name=f"X[{index}]", encoding=self._sites[site].encoding)
-            for index, (site, data) in enumerate(given.items())
-            if data is not None
-        }
         plan = self.result_.findings.plan
+        if given[plan.target] is None:
+            raise InputError(f"The target's table, {plan.target}, cannot be None.")
+        given = align({site: data for site, data in given.items() if data is not None}, plan.target)
+        tables = {
+            site: table_from_data(data, name=site, encoding=self._sites[site].encoding)
+            for site, data in given.items()
+        }
         order = _content_order(tables, plan.target)
         tables = {
             s: table for s, table in tables.items() if s == plan.target or table.present.any()
         }
         request = assignment_request(plan, list(tables))
-        members = {site: self._sites[site].member(table, order) for site, table in tables.items()}
-        result = run_locally(request, tables, members).result
-        assert result
-        return result
+        transport = tables_in_memory(request, tables, order=order, earlier=self._sites)
+        return result_of(run_job(transport, request))
 
     def predict(self, X: Sequence[Any]) -> NDArray[np.int64]:
         return self.assign(X).labels.astype(np.int64)
@@ -184,8 +193,6 @@ def _by_site(tables: Sequence[Any]) -> dict[str, Any]:
 
 def _content_order(tables: Mapping[str, Table], target: str) -> Ordered:
     """An order that follows the rows' values, so that the order they came in changes nothing."""
-    if target not in tables:
-        raise InputError(f"The target's table, {target}, cannot be None.")
     counts = {len(table.values) for table in tables.values()}
     if len(counts) > 1:
         found = ", ".join(f"{table.name} has {len(table.values)}" for table in tables.values())

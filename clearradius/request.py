@@ -5,6 +5,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from clearradius.alpha_file import read_alpha
 from clearradius_shared.errors import InputError
 from clearradius_shared.limits import MAX_CLUSTERS
@@ -100,8 +102,6 @@ def _thresholds(delta: object) -> tuple[float, float]:
 
 def _alpha_matrix(alpha: object, sites: Sequence[str]) -> list[list[float]]:
     """One number, a weight per site or a full matrix, as a matrix in name order."""
-    import numpy as np
-
     count = len(sites)
     if isinstance(alpha, Path) or (isinstance(alpha, str) and Path(alpha).is_file()):
         alpha = read_alpha(Path(alpha), sites)

@@ -1,13 +1,19 @@
 """The commands that run a whole federation on this machine."""
 
 from enum import StrEnum
+from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from clearradius.cli import options, terminal
+from clearradius.cli import options
+from clearradius.cli.terminal import say
 from clearradius_shared.errors import InputError
+
+if TYPE_CHECKING:
+    from clearradius.simulation.runner import OpenTransport
 
 
 class Transport(StrEnum):
@@ -22,14 +28,26 @@ def demo(
     ] = False,
 ) -> None:
     """Cluster a real data set through a coordinator and three site agents on this machine."""
-    if paper:
-        from clearradius.paper.experiments import rerun
+    from clearradius.cli import demo_views
+    from clearradius.cli.progress import progress_display
+    from clearradius.demo.paper import run_experiments
+    from clearradius.demo.tumours import run_demo
 
-        rerun(out)
+    if not paper:
+        with progress_display() as show:
+            alone, together = run_demo(out, show)
+        demo_views.show_demo(alone, together, out)
+        return
+    with progress_display() as show:
+        experiments = run_experiments(out, show)
+    demo_views.show_experiments(experiments)
+    if find_spec("matplotlib"):
+        from clearradius.demo.figures import draw_figures
+
+        draw_figures(experiments, out)
+        say(f"The figures and tables are in {out}.")
     else:
-        from clearradius.demo import run_demo
-
-        run_demo(out)
+        say(f"The tables are in {out}. For the figures too, install 'clearradius[paper]'.")
 
 
 def simulate(
@@ -54,6 +72,7 @@ def simulate(
     stability: options.Stability = 0,
     max_rounds: options.MaxRounds = 100,
     link_only: options.LinkOnly = False,
+    keep_unrelated: options.KeepUnrelated = False,
     assign: Annotated[
         Path | None,
         Option(metavar="DIR", help="Place these records in the clusters of that earlier result."),
@@ -68,50 +87,42 @@ def simulate(
     ] = None,
 ) -> None:
     """Cluster files that hold different columns about the same records, one site per file."""
-    if out is None and not link_only:
-        raise InputError("Say where the results go: --out DIR.")
+    from clearradius.cli.progress import progress_display
+    from clearradius.cli.result_views import show_simulation
+    from clearradius.simulation import runner
+
+    simulation = runner.plan_simulation(
+        files,
+        out,
+        assign=assign,
+        id_column=id_column,
+        scale=scale.value,
+        clusters=clusters,
+        target=target,
+        method=method.value,
+        alpha=alpha,
+        seed=seed,
+        delta=delta,
+        refine=refine,
+        exact=exact,
+        stability=stability,
+        max_rounds=max_rounds,
+        link_only=link_only,
+        keep_unrelated=keep_unrelated,
+    )
+    with progress_display() as show:
+        job = runner.simulate(simulation, _opener(transport, keep_state), show)
+    show_simulation(simulation, job)
+
+
+def _opener(transport: Transport | None, keep_state: Path | None) -> "OpenTransport":
+    """Load only the chosen transport, since a job in memory needs no database or web client."""
     if keep_state and transport == Transport.memory:
         raise InputError("--keep-state needs --transport http: in memory there are no folders.")
-    if assign and out and assign.resolve() == out.resolve():
-        raise InputError("--out would overwrite the result that --assign names; choose another.")
+    if keep_state or transport == Transport.http:
+        from clearradius.simulation.http import files_over_http
 
-    from clearradius.request import assignment_request, build_request
-    from clearradius.simulation import Simulation, name_sites
+        return partial(files_over_http, state=keep_state)
+    from clearradius.simulation.memory import files_in_memory
 
-    earlier = None
-    if assign:
-        from clearradius.fitted import load_sites
-
-        earlier = load_sites(assign)
-    sites = name_sites(files, list(earlier or ()))
-    if earlier:
-        request = assignment_request(next(iter(earlier.values())).model.plan, list(sites))
-    else:
-        request = build_request(
-            dict.fromkeys(sites, "main"),
-            purpose="Simulation",
-            clusters=clusters,
-            target=target,
-            method=method.value,
-            alpha=alpha,
-            seed=seed,
-            delta=delta,
-            refine=refine,
-            exact=exact,
-            stability=stability,
-            max_rounds=max_rounds,
-            link_only=link_only,
-        )
-    with terminal.progress() as progress:
-        simulation = Simulation(request, sites, out, id_column, scale.value, earlier, progress)
-        if keep_state or transport == Transport.http:
-            from clearradius.simulation_http import simulate_over_http
-
-            finished = simulate_over_http(simulation, keep_state)
-        else:
-            from clearradius.simulation_memory import simulate_in_memory
-
-            finished = simulate_in_memory(simulation)
-    from clearradius.cli.outcome import show
-
-    show(simulation, finished)
+    return files_in_memory

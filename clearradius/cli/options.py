@@ -45,3 +45,7 @@ Exact = Annotated[
 Stability = Annotated[int, Option(metavar="N", help="Refit on N subsamples to test the clusters.")]
 MaxRounds = Annotated[int, Option(help="Stop after this many rounds.")]
 LinkOnly = Annotated[bool, Option("--link-only", help="Report the overlap and stop.")]
+KeepUnrelated = Annotated[
+    bool,
+    Option("--keep-unrelated", help="Keep a partner whose records seem unrelated to the target's."),
+]

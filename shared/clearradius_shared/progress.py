@@ -27,8 +27,8 @@ class Progress(FrozenModel):
     """The stage that a job is in and, where the work can be counted, its place in that stage."""
 
     stage: Stage = Field(description="What the job is doing.")
-    done: Count = Field(0, description="How many units of this stage have been reached.")
-    total: Count | None = Field(None, description="How many units there are, if that is known.")
+    done: Count = Field(default=0, description="How many units of this stage have been reached.")
+    total: Count | None = Field(default=None, description="How many units there are, if known.")
 
     def __str__(self) -> str:
         if not self.total:

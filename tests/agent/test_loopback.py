@@ -9,14 +9,14 @@ from pathlib import Path
 import psutil
 import pytest
 
-from clearradius.loopback import COORDINATOR, loopback
 from clearradius.request import build_request
+from clearradius.simulation.loopback import COORDINATOR, loopback
 from clearradius_shared.errors import ClearRadiusError, InputError
 from support.owners import eventually, write_table
 
 HOLD = """
 import pathlib, sys, time
-from clearradius.loopback import loopback
+from clearradius.simulation.loopback import loopback
 with loopback({"a": pathlib.Path(sys.argv[1])}) as federation:
     print(federation.state, flush=True)
     time.sleep(120)

@@ -7,7 +7,7 @@ from itertools import combinations
 
 import pytest
 
-from clearradius.datasets import write_demo_tables
+from clearradius.demo.datasets import write_demo_tables
 from support.command import clearradius
 from support.containers import Project, docker
 from support.owners import eventually, write_table

@@ -9,9 +9,9 @@ from contextlib import closing, contextmanager
 
 import pytest
 
-from clearradius.datasets import write_demo_tables
-from clearradius.loopback import COORDINATOR, loopback
+from clearradius.demo.datasets import write_demo_tables
 from clearradius.request import build_request
+from clearradius.simulation.loopback import COORDINATOR, loopback
 from clearradius_shared.errors import ClearRadiusError, JobError, Reason
 from clearradius_shared.messages import Step
 from clearradius_site.agent.store.jobs import list_jobs

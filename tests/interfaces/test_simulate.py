@@ -68,7 +68,7 @@ def test_http_and_memory_give_the_same_bytes(tmp_path, options):
 
 
 def test_new_records_join_the_stored_clusters_over_both_transports(tmp_path):
-    tables, truth = blobs(200)
+    tables, truth = blobs(200, widths=(5, 3, 2))  # The target is wider than its partners.
     old = write_sites(tmp_path / "old", tables, dict.fromkeys(range(3), slice(0, 150)))
     new = write_sites(tmp_path / "new", tables, dict.fromkeys(range(3), slice(150, None)))
     simulate(*old, "--clusters", 3, "--out", tmp_path / "fit")

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from clearradius.local_job import prepare
+from clearradius.simulation.memory import prepare
 from clearradius_shared.errors import Reason
 from clearradius_site.summarise import passes
 from clearradius_site.summarise.build import summarise

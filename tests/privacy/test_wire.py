@@ -17,8 +17,8 @@ import numpy as np
 import polars as pl
 import pytest
 
-from clearradius.loopback import COORDINATOR, loopback
 from clearradius.request import build_request
+from clearradius.simulation.loopback import COORDINATOR, loopback
 from clearradius_shared import limits
 from clearradius_shared.errors import JobError, Reason
 from clearradius_shared.messages import Channel, EnvelopeHead, unframe

@@ -18,7 +18,8 @@ SITES = ("clinic", "lab", "imaging")
 
 
 def write_tables(folder, rows):
-    files = write_sites(folder, blobs(240)[0], dict.fromkeys(range(3), rows))
+    # The release saved a partner's model wrongly, which showed if the target was wider.
+    files = write_sites(folder, blobs(240, widths=(4, 3, 2))[0], dict.fromkeys(range(3), rows))
     return {
         site: file.rename(folder / f"{site}.csv") for site, file in zip(SITES, files, strict=True)
     }

@@ -1,15 +1,13 @@
-"""What a local run keeps of each site so that new records can be assigned later."""
+"""What a simulation keeps of each site, so that new records can be assigned later."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
-from clearradius.memory import Member
 from clearradius_shared.errors import InputError
 from clearradius_site.jobs.stored import StoredModel
-from clearradius_site.summarise.ids import Ordered
-from clearradius_site.summarise.versions import as_newcomers, without_records
+from clearradius_site.summarise.versions import without_records
 from clearradius_site.summary.summary import Summary
 from clearradius_site.tables import Encoding, Table
 
@@ -18,42 +16,42 @@ FOLDER = "model"
 
 @dataclass(frozen=True)
 class FittedSite:
+    """One site's share of a fitted model."""
+
     encoding: Encoding
     summary: Summary
-    """Spaces and group means, without any record."""
+    """The summary holds the site's spaces and group means, but no record."""
     model: StoredModel
 
     @classmethod
     def of(cls, table: Table, summary: Summary, model: StoredModel) -> Self:
         return cls(table.encoding, without_records(summary), model)
 
-    def member(self, table: Table, order: Ordered | None = None) -> Member:
-        """This site, ready for a job that assigns the records of `table`."""
-        return Member(as_newcomers(table, self.summary, order), self.model)
-
 
 def save_sites(out: Path, sites: Mapping[str, FittedSite]) -> None:
+    """Write each site into a numbered folder of the result in `out`."""
     for number, site in enumerate(sites.values(), 1):
         folder = out / FOLDER / str(number)
         folder.mkdir(parents=True, exist_ok=True)
-        (folder / "encoding.json").write_text(site.encoding.to_json())
+        (folder / "encoding.json").write_text(site.encoding.to_json(), encoding="utf-8")
         site.summary.save(folder / "groups.npz")
         site.model.save(folder / "model.npz")
 
 
 def load_sites(out: Path) -> dict[str, FittedSite]:
-    """The sites of the run that wrote `out`, in the order of its files."""
+    """Read the sites of the run that wrote `out`, in the order of its files."""
     if not (out / FOLDER / "1").is_dir():
         raise InputError(f"{out} holds no model; give the --out folder of an earlier run.")
     plan = StoredModel.load(out / FOLDER / "1" / "model.npz").plan
     sites = {}
     for number, name in enumerate(plan.tables, 1):
         folder = out / FOLDER / str(number)
-        sites[name] = FittedSite(
-            Encoding.from_json((folder / "encoding.json").read_bytes()),
-            Summary.load(folder / "groups.npz"),
-            StoredModel.load(folder / "model.npz"),
-        )
-        if sites[name].model.plan.job != plan.job:
+        model = StoredModel.load(folder / "model.npz")
+        if model.plan.job != plan.job:
             raise InputError(f"The model in {out} mixes two runs; fit it again.")
+        if name != plan.target:
+            # Version 0.1.0 saved the target's refitted model here. Only a target's is ever needed.
+            model = replace(model, polished=model.model)
+        encoding = Encoding.from_json((folder / "encoding.json").read_bytes())
+        sites[name] = FittedSite(encoding, Summary.load(folder / "groups.npz"), model)
     return sites

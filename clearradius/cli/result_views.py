@@ -3,8 +3,7 @@
 import numpy as np
 
 from clearradius.cli.terminal import say, table
-from clearradius.local_job import Finished
-from clearradius.simulation import Simulation
+from clearradius.simulation.transport import FinishedJob, Simulation
 from clearradius_site.jobs.result import FUZZY, Result
 from clearradius_site.outputs.write import REPORT
 
@@ -15,7 +14,7 @@ _STOPPED = {
 }
 
 
-def show(simulation: Simulation, finished: Finished) -> None:
+def show_simulation(simulation: Simulation, finished: FinishedJob) -> None:
     request, result = simulation.request, finished.result
     listed = finished.linked[request.target]
     table(

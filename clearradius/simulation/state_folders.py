@@ -8,6 +8,8 @@ from pathlib import Path
 from clearradius_shared import limits
 from clearradius_shared.api import DEFAULT_TABLE
 from clearradius_shared.errors import InputError
+from clearradius_site.agent.policy import settings
+from clearradius_site.agent.state import Site
 
 ANALYST = "local analyst"
 UNLIMITED = 10**12
@@ -15,8 +17,8 @@ _MARKER = ".clearradius-simulation"
 _PARTS = ("coordinator", "sites", "analyst")
 
 
-def emptied(state: Path, inputs: Collection[Path]) -> Path:
-    """An earlier simulation's folders are replaced; anything else is never touched."""
+def make_empty_folders(state: Path, inputs: Collection[Path]) -> None:
+    """Replace an earlier simulation's folders, and refuse to touch any others."""
     parts = [state / name for name in _PARTS]
     for part in parts:
         holds_input = any(file.resolve().is_relative_to(part.resolve()) for file in inputs)
@@ -26,16 +28,12 @@ def emptied(state: Path, inputs: Collection[Path]) -> Path:
         shutil.rmtree(part, ignore_errors=True)
         part.mkdir(mode=0o700, parents=True)
         (part / _MARKER).touch()
-    return state
 
 
 def create_sites(
     folder: Path, files: Mapping[str, Path], id_column: str | None, scale: str
 ) -> None:
-    """One user owns every file, so the policies allow whatever runs in memory."""
-    from clearradius_site.agent.policy import settings
-    from clearradius_site.agent.state import Site
-
+    """Make a site per file. One user owns them all, so they allow whatever runs in memory."""
     with ExitStack() as stack:
         sites = {name: stack.enter_context(Site.create(folder / name)) for name in files}
         pins = {name: site.identity.public.fingerprint for name, site in sites.items()}

@@ -1,0 +1,1 @@
+"""The demo, its data, and the experiments of the clear-radius paper."""
