@@ -138,7 +138,7 @@ def test_yes_and_no(tmp_path, words):
     [
         (["F"] * 20 + ["M"], ["f", "m"]),
         (["Male", " MALE", "male.", "female", "."], ["female", "male"]),
-        (["None", "mild", "severe"] * 2, ["mild", "none", "severe"]),
+        (["None", "left", "right"] * 2, ["left", "none", "right"]),
         (["yes", "no", "maybe"] * 2, ["maybe", "no", "yes"]),
         ([1, "2.0", "3a", "3b"] * 3, ["1", "2", "3a", "3b"]),
         (["<18", "18-65", ">65"] * 2, ["18-65", "<18", ">65"]),

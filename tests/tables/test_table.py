@@ -115,8 +115,8 @@ def test_saving_and_loading(tmp_path):
     (folder / "values.npy").write_bytes(b"")
     with pytest.raises(InputError, match="damaged"):
         Table.load(folder)
-    (folder / "table.json").write_text(json.dumps({"version": 2}))
-    with pytest.raises(InputError, match="version 2"):
+    (folder / "table.json").write_text(json.dumps({"version": 3}))
+    with pytest.raises(InputError, match="version 3"):
         Table.load(folder)
     with pytest.raises(InputError, match="version 2"):
         Encoding.from_json('{"version": 2}')

@@ -7,22 +7,21 @@ from typing import NamedTuple, cast
 
 import numpy as np
 
-from clearradius_shared.errors import InputError
-
 from .cells import Cells, Matrix
 from .columns import Columns, plan_columns
 from .convert import Converter
 from .described import described_frame
-from .description import Description
+from .description import Description, Survival
 from .encoding import Encoding, Feature, Kind
 from .limits import check_limit
 from .names import is_counter_name, is_id_name, listing
-from .notes import ColumnNote
+from .notes import Action, ColumnNote
+from .people import people_frame
 from .records import Records
 from .spool import Spool
 from .statistics import Slabs, measure, representative_rows, slab_rows
 from .table import Table
-from .values import Values, write_values
+from .values import Values, no_values, write_values
 
 
 class _Slot(NamedTuple):
@@ -43,7 +42,11 @@ def build_table(
     described = described_frame(records, {at: records.names[at] for at in columns.described})
     slots = []
     for at in columns.used:
-        if at in columns.readings and columns.readings[at].levels:
+        if (
+            at in columns.readings
+            and columns.readings[at].kind == "category"
+            and columns.readings[at].levels
+        ):
             slots += [_Slot(at, level) for level in range(len(columns.readings[at].levels))]
         else:
             slots.append(_Slot(at))
@@ -60,11 +63,13 @@ def build_table(
         screen = True
         if encoding is None:
             encoding, slots, screen = _fit(records, columns, blocks, slots)
-        values = write_values(
-            _slabs(blocks, slots), records.count, encoding, scratch, screen=screen
+        values = (
+            write_values(_slabs(blocks, slots), records.count, encoding, scratch, screen=screen)
+            if slots
+            else no_values(records.count)
         )
 
-    return Table(
+    table = Table(
         name=name,
         id_column=records.id_column,
         ids=records.ids,
@@ -76,7 +81,23 @@ def build_table(
         notes=_notes(records, columns, encoding, slots, values, stray.tolist()),
         complete=not values.gaps_by_feature.any(),
         scratch=scratch,
+        people=people_frame(records.people, records.source, columns.date_order),
+        survival=_survival(records, description.survival),
     )
+    if not described.width:
+        table.require_features(records.source)
+    return table
+
+
+def _survival(records: Records, said: Survival | None) -> Survival | None:
+    """Return the outcome's columns as the table spells them, or None if later records lack one."""
+    if said is None:
+        return None
+    found = [records.names.find(name) for name in (said.time, said.event, *said.adjust)]
+    if None in found:
+        return None
+    time, event, *adjust = (records.names[at] for at in found if at is not None)
+    return Survival(time, event, tuple(adjust))
 
 
 def _slabs(blocks: Iterable[Cells], slots: list[_Slot]) -> Slabs:
@@ -124,20 +145,36 @@ def _fit(
                 columns.aside[slot.column] = (kind, "a row number or another ID")
             else:
                 level = reading.levels[slot.level] if reading and slot.level >= 0 else None
-                kind = "boolean" if is_binary and kind == "numeric" else kind
+                kind = (
+                    "boolean"
+                    if is_binary and kind == "numeric" and slot.column not in columns.treatments
+                    else kind
+                )
                 label = name if level is None else f"{name}={level}"
                 features.append(
                     Feature(label, name, cast(Kind, kind), offset, unit, least, most, reach, level)
                 )
                 kept.append(slot)
                 had_wild |= is_wild
-    if not features:
-        reasons = [f"{records.names[at]}: {why}" for at, (_, why) in sorted(columns.aside.items())]
-        raise InputError(
-            f"{records.source} has no column to cluster on"
-            + (f" ({listing(reasons, 3)})." if reasons else ".")
-        )
-    return Encoding(tuple(features), columns.decimal, columns.date_order), kept, had_wild
+    kinds = {slot.column: feature.kind for slot, feature in zip(kept, features, strict=True)}
+    names = records.names
+    encoding = Encoding(
+        tuple(features),
+        columns.decimal,
+        columns.date_order,
+        ordinals={
+            names[at]: reading.levels
+            for at, reading in columns.readings.items()
+            if kinds.get(at) == "ordinal" and reading.levels
+        },
+        treatments={
+            names[at]: said
+            for at, said in sorted(columns.treatments.items())
+            if kinds.get(at) == "numeric"
+        },
+        adjust=tuple(names[at] for at in kinds if at in columns.adjust),
+    )
+    return encoding, kept, had_wild
 
 
 def _counts_rows(name: str, column: int, span: float, records: int) -> bool:
@@ -154,7 +191,8 @@ def _notes(
     stray: list[int],
 ) -> tuple[ColumnNote, ...]:
     names = records.names
-    notes = {at: ColumnNote(names[at], "text", "described") for at in columns.described}
+    notes = {at: ColumnNote(names[at], "text", "link") for at in columns.link}
+    notes |= {at: ColumnNote(names[at], "text", "described") for at in columns.described}
     for at, (kind, why) in columns.aside.items():
         notes[at] = ColumnNote(names[at], kind, "set aside", detail=why)
     counts = values.gaps_by_feature.tolist(), values.wild_by_feature.tolist()
@@ -166,7 +204,8 @@ def _notes(
                 accepted = f"accepted values run from {feature.least:g} to {feature.most:g}"
                 detail = "; ".join(filter(None, [detail, accepted * (feature.kind != "date")]))
             blank = gaps - wild - stray[at]
-            notes[at] = ColumnNote(names[at], feature.kind, "used", blank, stray[at], wild, detail)
+            action: Action = "adjusted for" if at in columns.adjust else "used"
+            notes[at] = ColumnNote(names[at], feature.kind, action, blank, stray[at], wild, detail)
     ordered = [notes[at] for at in range(len(names))]
     if records.ids is not None:
         ordered.insert(0, ColumnNote(records.id_column, "text", "id", detail=records.id_detail))

@@ -1,14 +1,18 @@
 """Decides what becomes of every column."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from typing import cast, get_args
+
+import polars as pl
 
 from clearradius_shared.errors import InputError
 
 from .description import Description
-from .encoding import ColumnsChanged, Encoding
+from .encoding import ColumnsChanged, Encoding, Treatment
 from .kinds import Convention, Judge, Reading
 from .names import is_unnamed, listing
 from .records import Records
+from .spelling import labels
 from .survey import survey
 
 
@@ -21,14 +25,20 @@ class Columns:
     described: list[int]
     aside: dict[int, tuple[str, str]]  # the kind, and why
     chosen: set[int]  # named by the owner, so never taken for a row number
+    adjust: set[int] = field(default_factory=set)
+    link: set[int] = field(default_factory=set)
+    kinds: dict[int, str] = field(default_factory=dict)  # as the owner or an earlier table set them
+    scales: dict[int, tuple[str, ...]] = field(default_factory=dict)
+    treatments: dict[int, Treatment] = field(default_factory=dict)
     decimal: str | None = None
     date_order: str | None = None
 
 
 def plan_columns(records: Records, description: Description, earlier: Encoding | None) -> Columns:
-    columns, kinds = _roles(records, description, earlier)
+    columns = _roles(records, description, earlier)
+    kinds = columns.kinds
     used = set(columns.used)
-    declared = [column for column, kind in kinds.items() if kind in ("category", "date")]
+    declared = [column for column, kind in kinds.items() if kind in ("category", "date", "ordinal")]
     contents = {at: column for at, column in survey(records, declared).items() if at in used}
     decimal = Convention(
         "decimal", (".", ","), ("numeric", "bound"), description.decimal, records.decimal
@@ -44,7 +54,9 @@ def plan_columns(records: Records, description: Description, earlier: Encoding |
         if feature.level is not None:
             known.setdefault(records.names.find(feature.column), []).append(feature.level)
     for at in sorted(contents):
-        reading = judge.read(records.names[at], contents[at], kinds.get(at))
+        reading = judge.read(
+            records.names[at], contents[at], kinds.get(at), columns.scales.get(at, ())
+        )
         if reading.kind == "text":
             columns.aside[at] = ("text", reading.detail)
         else:
@@ -55,9 +67,7 @@ def plan_columns(records: Records, description: Description, earlier: Encoding |
     return columns
 
 
-def _roles(
-    records: Records, description: Description, earlier: Encoding | None
-) -> tuple[Columns, dict[int, str]]:
+def _roles(records: Records, description: Description, earlier: Encoding | None) -> Columns:
     """The columns as the description or an earlier table has them, and their given kinds."""
     names = records.names
 
@@ -72,8 +82,16 @@ def _roles(
             )
         return [at for at in found.values() if at is not None]
 
-    described = sorted(set(find(description.describe, "describe")))
+    survival = description.survival
+    outcomes = find(
+        [survival.time, survival.event, *survival.adjust] if survival else [], "[survival]"
+    )
+    described = sorted({*find(description.describe, "describe"), *outcomes})
+    link = set(find(list(description.link.values()), "[link]"))
+    adjust = set(find(list(earlier.adjust) if earlier else description.adjust, "adjust"))
     kinds: dict[int, str] = {}
+    scales: dict[int, tuple[str, ...]] = {}
+    treatments: dict[int, Treatment] = {}
     if earlier:
         wanted = {feature.column: feature.kind for feature in earlier.features}
         if missing := [name for name in wanted if names.find(name) is None]:
@@ -82,17 +100,43 @@ def _roles(
         used, chosen, why = list(kinds), set(kinds), "not used before"
         if len(used) < len(wanted):
             raise ColumnsChanged(f"{records.source} has one column for two that were used before.")
+        scales = dict(
+            zip(find(list(earlier.ordinals), "types"), earlier.ordinals.values(), strict=True)
+        )
     else:
-        for name, kind in description.types.items():
-            kinds.update(dict.fromkeys(find([name], "types"), kind))
+        patterns = [name for name in description.types if "*" in name and names.find(name) is None]
+        # A longer pattern overrules a shorter one, and a column's own name overrules both.
+        types = {
+            at: description.types[name]
+            for name in sorted(patterns, key=len)
+            for at in names.matching(name)
+        }
+        named = {
+            at: said
+            for name, said in description.types.items()
+            if name not in patterns
+            for at in find([name], "types")
+        }
+        for at, said in (types | named).items():
+            if isinstance(said, list):
+                kinds[at] = "ordinal"
+                scales[at] = tuple(
+                    pl.select(labels(pl.lit(pl.Series(said, dtype=pl.String)))).to_series()
+                )
+            elif said in get_args(Treatment):
+                treatments[at] = cast(Treatment, said)
+                if at in named:
+                    kinds[at] = "numeric"
+            else:
+                kinds[at] = said
         listed = set(find(description.use or [], "use"))
-        chosen, why = listed | set(kinds), "left out by the description"
-        left_out = {*described, *find(description.ignore, "ignore")}
+        chosen, why = listed | set(named) | adjust, "left out by the description"
+        left_out = {*described, *link, *find(description.ignore, "ignore")}
         offered = range(len(names)) if description.use is None else sorted(listed)
-        used = [at for at in offered if at not in left_out]
-    aside = dict.fromkeys(set(range(len(names))).difference(used, described), ("unread", why))
+        used = sorted({at for at in offered if at not in left_out} | adjust)
+    aside = dict.fromkeys(set(range(len(names))).difference(used, described, link), ("unread", why))
     for at in used:
         if at not in chosen and is_unnamed(names[at]):
             aside[at] = ("unread", "it has no name")
     used = [at for at in used if at not in aside]
-    return Columns(used, {}, described, aside, chosen), kinds
+    return Columns(used, {}, described, aside, chosen, adjust, link, kinds, scales, treatments)

@@ -28,7 +28,7 @@ class Converter:
         )
         self._levels = pl.DataFrame(
             [
-                (column, level, index)
+                (column, level, index + (reading.kind == "ordinal"))
                 for column, reading in readings.items()
                 for index, level in enumerate(reading.levels)
             ],
@@ -40,7 +40,7 @@ class Converter:
         numbers = cells.numbers.copy()
         has_plain = np.asarray(~np.isnan(numbers).all(axis=0))
         for column, reading in self._readings.items():
-            if reading.kind in ("category", "date") and has_plain[column]:
+            if (reading.levels or reading.kind in ("category", "date")) and has_plain[column]:
                 rows = np.flatnonzero(~np.isnan(numbers[:, column]))
                 numbers[rows, column] = _recode(numbers[rows, column], reading)
                 self.stray[column] += np.isnan(numbers[rows, column]).sum()
@@ -71,5 +71,5 @@ def _recode(numbers: Matrix, reading: Reading) -> Matrix:
     if reading.kind == "date":
         return number_dates(numbers)
     distinct, inverse = np.unique(numbers, return_inverse=True)
-    index = {level: at for at, level in enumerate(reading.levels)}
+    index = {level: at for at, level in enumerate(reading.levels, reading.kind == "ordinal")}
     return np.array([index.get(cell_text(x + 0.0), np.nan) for x in distinct], float)[inverse]

@@ -12,7 +12,7 @@ from clearradius_shared.errors import InputError
 from .build import build_table
 from .cells import Cells, split_cells
 from .description import Description
-from .encoding import ColumnsChanged, Encoding, Kind
+from .encoding import ColumnsChanged, Encoding
 from .grid import Block, measurement_text, row_blocks
 from .limits import check_limit
 from .names import Names
@@ -47,7 +47,7 @@ def table_from_data(data: Any, *, name: str, encoding: Encoding | None = None) -
                 )
             names = Names(encoding.columns)
 
-    types: dict[str, Kind] = {}
+    types: dict[str, str | list[str]] = {}
     if is_frame:
         dtypes = zip(names, map(str, data.dtypes), strict=True)
         types = {column: "category" for column, dtype in dtypes if dtype == "category"}

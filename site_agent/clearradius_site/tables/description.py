@@ -1,29 +1,38 @@
 """The owner's description of a table: a TOML file beside it."""
 
 import codecs
+import json
 import tomllib
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any, NamedTuple, get_args
 
 from clearradius_shared.errors import InputError
 
 from .charsets import TextFile
-from .encoding import Kind
+from .encoding import Kind, Treatment
 from .names import listing
 
 SUFFIX = ".table.toml"
 VERSION = 1
+PERSON_FIELDS = (
+    *("given_name", "surname", "birth_date", "sex", "postcode"),
+    *("house_number", "street", "town", "email", "phone"),
+)
 
 # What each key may hold: a type, one of some values, a list of text, or a table of further keys.
 _KEYS: dict[str, Any] = {
     "version": int,
     "file": str,
     "id": str,
+    "id_pattern": str,
     "use": list,
     "ignore": list,
     "describe": list,
+    "adjust": list,
     "types": dict,
+    "link": dict.fromkeys(PERSON_FIELDS, str),
+    "survival": {"time": str, "event": str, "adjust": list},
     "transposed": bool,
     "sheet": str,
     "header_row": int,
@@ -34,7 +43,11 @@ _KEYS: dict[str, Any] = {
     "crosswalk": {"file": str, "local": str, "shared": str, "skip_unlisted": bool},
     "sql": {"url": str, "query": str},
 }
-_REQUIRED = {"crosswalk": ("file", "local", "shared"), "sql": ("url", "query")}
+_REQUIRED = {
+    "crosswalk": ("file", "local", "shared"),
+    "sql": ("url", "query"),
+    "survival": ("time", "event"),
+}
 _EXPECTED = {
     str: "text in quotes",
     int: "a whole number from 1",
@@ -44,16 +57,29 @@ _EXPECTED = {
 }
 
 
+class Survival(NamedTuple):
+    """The names of the described columns that hold a time-to-event outcome."""
+
+    time: str
+    event: str
+    adjust: tuple[str, ...] = ()
+
+
 @dataclass(frozen=True)
 class Description:
     """The keys of the file. Left at its default, a key is worked out from the table."""
 
     file: str | None = None
     id: str | None = None
+    id_pattern: str | None = None
     use: list[str] | None = None
     ignore: list[str] = field(default_factory=list)
     describe: list[str] = field(default_factory=list)
-    types: dict[str, Kind] = field(default_factory=dict)
+    adjust: list[str] = field(default_factory=list)
+    # A kind, a treatment, or the levels of an ordinal column.
+    types: dict[str, str | list[str]] = field(default_factory=dict)
+    link: dict[str, str] = field(default_factory=dict)
+    survival: Survival | None = None
     transposed: bool = False
     sheet: str | None = None
     header_row: int | None = None
@@ -63,6 +89,15 @@ class Description:
     date_order: str | None = None
     crosswalk: dict[str, Any] | None = None
     sql: dict[str, str] | None = None
+
+    @property
+    def choices(self) -> str:
+        """The keys that decide which columns are used and how, as text to store and compare."""
+        first = [self.use, self.ignore, self.describe, self.types]
+        later = {"adjust": self.adjust, "link": self.link, "survival": self.survival}
+        # Sites hold this text from before the later keys existed, so unset ones leave no trace.
+        given = [{key: value} for key, value in later.items() if value]
+        return json.dumps(first + given, sort_keys=True)
 
 
 def is_description(source: Path) -> bool:
@@ -95,7 +130,12 @@ def load_description(path: Path) -> Description:
         )
     _check(path, "", keys, _KEYS)
     for column, kind in keys.get("types", {}).items():
-        _check(path, "types.", {column: kind}, {column: get_args(Kind)})
+        rule = (
+            list
+            if isinstance(kind, list) and len(kind) > 1
+            else (*get_args(Kind), *get_args(Treatment))
+        )
+        _check(path, "types.", {column: kind}, {column: rule})
     for section, required in _REQUIRED.items():
         for key in required:
             if section in keys and key not in keys[section]:
@@ -106,6 +146,9 @@ def load_description(path: Path) -> Description:
         raise InputError(
             f"{path.name} has an unknown text_encoding; examples are utf-8, cp1252 and shift_jis."
         ) from error
+    if survival := keys.get("survival"):
+        adjust = tuple(survival.get("adjust", ()))
+        keys["survival"] = Survival(survival["time"], survival["event"], adjust)
     return Description(**keys)
 
 
@@ -118,7 +161,7 @@ def _check(path: Path, section: str, keys: dict[str, Any], allowed: dict[str, An
             )
         rule = allowed[key]
         if isinstance(rule, tuple):
-            fits, expected = value in rule, f"one of {listing(rule)}"
+            fits, expected = value in rule, f"one of {listing(rule, len(rule))}"
         else:
             kind = dict if isinstance(rule, dict) else rule
             fits, expected = type(value) is kind, _EXPECTED[kind]

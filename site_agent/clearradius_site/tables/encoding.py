@@ -1,7 +1,7 @@
 """How a table's columns became features, kept so that later records are treated alike."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
@@ -10,9 +10,10 @@ from numpy.typing import NDArray
 
 from clearradius_shared.errors import InputError
 
-VERSION = 1
+VERSION = 2
 
-Kind = Literal["numeric", "category", "boolean", "date"]
+Kind = Literal["numeric", "category", "boolean", "date", "ordinal"]
+Treatment = Literal["measurement", "count", "sparse count"]
 
 
 class ColumnsChanged(InputError):
@@ -22,7 +23,8 @@ class ColumnsChanged(InputError):
 class Feature(NamedTuple):
     """One column of `Table.values`, which holds (original − offset) / unit.
 
-    A date is in days since 1970. A category is one 0/1 feature per `level`.
+    A date is in days since 1970. A category is one 0/1 feature per `level`. An ordinal
+    column is one feature, which holds the rank of its level, counted from 1.
     """
 
     name: str
@@ -49,6 +51,24 @@ class Encoding:
     decimal: str | None = None
     date_order: str | None = None
     columns: tuple[str, ...] = ()  # of an array or DataFrame, to match a later array by position
+    # The levels of each ordinal column, lowest first. One that holds plain numbers has no entry.
+    ordinals: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    # The treatments that the owner has set for numeric columns. The rest are to be detected.
+    treatments: dict[str, Treatment] = field(default_factory=dict)
+    # The columns whose effect is to be removed from the others. They are never clustered on.
+    adjust: tuple[str, ...] = ()
+
+    @cached_property
+    def is_covariate(self) -> NDArray[np.bool_]:
+        """Whether each feature comes from a column under `adjust`."""
+        return np.array([feature.column in self.adjust for feature in self.features], bool)
+
+    @property
+    def meaning(self) -> str:
+        """All that decides what the features mean, as text that is equal if they mean the same."""
+        choices = [self.ordinals, self.treatments, self.adjust]
+        # Without such choices this is the text that the digests of version 1 were made from.
+        return json.dumps([self.features, *choices] if any(choices) else self.features)
 
     @cached_property
     def offsets(self) -> NDArray[np.float64]:
@@ -66,6 +86,9 @@ class Encoding:
                 "date_order": self.date_order,
                 "columns": self.columns,
                 "features": self.features,
+                "ordinals": self.ordinals,
+                "treatments": self.treatments,
+                "adjust": self.adjust,
             }
         )
 
@@ -73,9 +96,16 @@ class Encoding:
     def from_json(cls, text: str | bytes) -> "Encoding":
         try:
             stored = json.loads(text)
-            if stored["version"] == VERSION:
-                features = tuple(Feature(*fields) for fields in stored["features"])
-                return cls(features, stored["decimal"], stored["date_order"], (*stored["columns"],))
+            if stored["version"] <= VERSION:
+                return cls(
+                    tuple(Feature(*fields) for fields in stored["features"]),
+                    stored["decimal"],
+                    stored["date_order"],
+                    tuple(stored["columns"]),
+                    {name: tuple(levels) for name, levels in stored.get("ordinals", {}).items()},
+                    stored.get("treatments", {}),
+                    tuple(stored.get("adjust", ())),
+                )
         except (ValueError, KeyError, TypeError) as error:
             raise InputError("The stored column encoding is damaged.") from error
         raise InputError(

@@ -128,6 +128,21 @@ class Rows:
             raise InputError(f"{self.source} has no ID in {where}.")
         return kept
 
+    def extract(self, pattern: str, kept: NDArray[np.bool_]) -> None:
+        """Replace each ID by the pattern's first group in it, or else by the whole match."""
+        try:
+            whole = self.ids.str.extract(pattern, 0)
+            shared = self.ids.str.extract(pattern, 1).fill_null(whole).fill_null("")
+        except pl.exceptions.PolarsError as error:
+            raise InputError(f"The id_pattern {pattern!r} is not a regular expression.") from error
+        if len(unmatched := np.flatnonzero(kept & (shared == "").to_numpy())):
+            shown = listing(self.ids.gather(unmatched).to_list())
+            raise InputError(
+                f"The id_pattern {pattern!r} finds no ID in {shown} "
+                f"({self.source}, {self.where(unmatched)})."
+            )
+        self.ids = shared
+
     def hashes(self, kept: NDArray[np.bool_]) -> NDArray[np.uint64]:
         """A hash of each kept ID, once they are known to be distinct."""
         hashes = hash_ids(self.ids)[kept]

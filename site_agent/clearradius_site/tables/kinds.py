@@ -9,6 +9,7 @@ from clearradius_shared.errors import InputError
 from .grid import cell_text
 from .limits import check_limit
 from .names import is_id_name, listing, name_key
+from .scales import known_scale
 from .survey import Contents, Group
 
 MOST_CATEGORIES = 100  # unless the description says that a column is categories
@@ -54,10 +55,21 @@ class Judge:
     date_order: Convention
     separator: str | None
 
-    def read(self, name: str, column: Contents, kind: str | None) -> Reading:
-        """`kind` is the one that the description or an earlier table gives, if any."""
+    def read(
+        self, name: str, column: Contents, kind: str | None, scale: tuple[str, ...]
+    ) -> Reading:
+        """Decide on a column, given any kind and ordered levels that are already set for it."""
         units = _units(name, column)
         levels = tuple(sorted(column.labels | {cell_text(x + 0.0) for x in column.numbers}))
+        if kind in (None, "ordinal") and (scale := scale or known_scale(set(levels))):
+            return Reading("ordinal", levels=scale)
+        if kind == "ordinal" and column.count("word") > column.plain:
+            raise InputError(
+                f"The order of the levels of {name!r} in {self.source} is not known: list them "
+                'under [types], lowest first, like ["low", "medium", "high"].'
+            )
+        if kind == "ordinal":
+            return Reading(kind)
         kind = kind or self._kind(name, column, units, levels)
         if kind == "category":
             check_limit(f"{self.source} ({name!r})", "categories in a column", len(levels))

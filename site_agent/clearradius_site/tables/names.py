@@ -1,5 +1,7 @@
 """Column names: how they are tidied, matched and recognised."""
 
+import fnmatch
+import glob
 import re
 import unicodedata
 from collections import Counter
@@ -70,6 +72,13 @@ class Names(list[str]):
     @cached_property
     def _loose(self) -> dict[str, int]:
         return {name_key(name): position for name, position in reversed(self._exact.items())}
+
+    def matching(self, pattern: str) -> list[int]:
+        """Return the positions of the names that fit a pattern, in which * stands for any text."""
+        fits = re.compile(
+            fnmatch.translate("*".join(map(glob.escape, name_key(pattern).split("*"))))
+        )
+        return [at for at, name in enumerate(self) if fits.match(name_key(name))]
 
     def find(self, name: str) -> int | None:
         return self._exact[name] if name in self._exact else self._loose.get(name_key(name))

@@ -3,9 +3,15 @@
 from dataclasses import dataclass
 from typing import Literal
 
-Action = Literal["id", "used", "described", "set aside"]
+Action = Literal["id", "used", "adjusted for", "described", "link", "set aside"]
 
-_READ_AS = {"numeric": "numbers", "boolean": "yes or no", "date": "dates", "category": "categories"}
+_READ_AS = {
+    "numeric": "numbers",
+    "boolean": "yes or no",
+    "date": "dates",
+    "category": "categories",
+    "ordinal": "ordered levels",
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,7 +31,9 @@ class ColumnNote:
             filled = ", ".join(f"{count:,} {word}" for word, count in counts.items() if count)
             done = f"used as {_READ_AS[self.kind]}" + (f"; cells filled: {filled}" * bool(filled))
         else:
-            done = {"id": "the record ID", "described": "only described"}.get(
-                self.action, self.action
-            )
+            done = {
+                "id": "the record ID",
+                "described": "only described",
+                "link": "only used to link records",
+            }.get(self.action, self.action)
         return f"{self.name}: {done}" + (f" ({self.detail})." if self.detail else ".")

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from clearradius_shared.errors import InputError
 
 from .cells import Cells, split_cells, transpose
-from .description import Description
+from .description import PERSON_FIELDS, Description
 from .grid import HEAD_COLUMNS, Grid, is_number
 from .id_lists import cross
 from .ids import Rows, check_spelling, find_id_column, normalise_ids
@@ -37,6 +37,7 @@ class Records:
     hashes: NDArray[np.uint64] | None = None
     decimal: str | None = None
     separator: str | None = None
+    people: pl.DataFrame = field(default_factory=pl.DataFrame)  # the [link] fields, as spelled
     count: int = field(init=False)
 
     def __post_init__(self) -> None:
@@ -64,7 +65,11 @@ def read_records(
     others = [at for at in range(len(grid.names)) if at != position]
     if not others:
         raise InputError(f"{grid.source} has no column besides the ID.")
-    rows, empty = _read_rows(grid, position, others, spool)
+    if description.link and description.transposed:
+        raise InputError(f"{grid.source} cannot be both transposed and linked by person.")
+    found = {key: grid.names.find(name) for key, name in description.link.items()}
+    person = {key: at for key in PERSON_FIELDS if (at := found.get(key)) is not None}
+    rows, empty, people = _read_rows(grid, position, others, person, spool)
     blocks: Iterable[Cells] = spool
 
     if description.transposed:
@@ -92,6 +97,8 @@ def read_records(
     if grid.file and grid.file.assumed:
         details.append("the file was read as Windows-1252")
     before = np.count_nonzero(kept)
+    if description.id_pattern:
+        rows.extract(description.id_pattern, kept)
     if description.crosswalk:
         cross(rows, kept, folder, description.crosswalk)
         id_column = description.crosswalk["shared"]
@@ -116,26 +123,28 @@ def read_records(
         hashes,
         grid.decimal,
         grid.separator,
+        people.filter(kept) if person else people,
     )
 
 
 def _read_rows(
-    grid: Grid, position: int, others: list[int], spool: Spool
-) -> tuple[Rows, NDArray[np.bool_]]:
-    """Spool the cells. Return the IDs, and which rows hold nothing else."""
-    ids, lines, empty, count = [], [], [], 0
-    for block in grid.blocks({position}):
+    grid: Grid, position: int, others: list[int], person: dict[str, int], spool: Spool
+) -> tuple[Rows, NDArray[np.bool_], pl.DataFrame]:
+    """Spool the cells. Return the IDs, which rows hold nothing else, and the person fields."""
+    ids, lines, empty, people, count = [], [], [], [], 0
+    for block in grid.blocks({position, *person.values()}):
         count += len(block.lines)
         check_limit(grid.source, "records", count)
         cells = split_cells(block, others, grid.decimal)
         ids.append(normalise_ids(block.text(position)))
         lines.append(block.lines.astype(np.uint32))
         empty.append(cells.empty_rows())
+        people.append(pl.DataFrame({key: block.text(at) for key, at in person.items()}))
         spool.append(cells)
     if not count:
         raise InputError(f"{grid.source} has no records.")
     rows = Rows(grid.source, grid.place, pl.concat(ids), np.concatenate(lines))
-    return rows, np.concatenate(empty)
+    return rows, np.concatenate(empty), pl.concat(people)
 
 
 def _has_units(grid: Grid, position: int) -> bool:

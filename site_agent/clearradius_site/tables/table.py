@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -15,11 +15,13 @@ from numpy.typing import NDArray
 from clearradius_shared.errors import InputError
 
 from . import gathering
+from .description import Survival
 from .encoding import Encoding, at_offsets
-from .hashing import hash_ids, hash_rows
+from .hashing import hash_ids, hash_rows, mix
+from .names import listing
 from .notes import ColumnNote
 
-VERSION = 1
+VERSION = 2
 
 Selection = slice | NDArray[Any]
 
@@ -39,6 +41,26 @@ class Table:
     notes: tuple[ColumnNote, ...]
     complete: bool  # no NaN in `values`
     scratch: Path | None = None  # where passes over a very large table may put unnamed files
+    # The fields under [link], as text. They serve to link records and are never reported.
+    people: pl.DataFrame = field(default_factory=pl.DataFrame)
+    survival: Survival | None = None
+
+    @property
+    def has_features(self) -> bool:
+        """Whether there is a column to cluster on. Without one, a table can only describe."""
+        return not self.encoding.is_covariate.all()
+
+    def require_features(self, source: str | None = None) -> None:
+        """Refuse a table that has no column to cluster on, and say what became of its columns."""
+        if not self.has_features:
+            reasons = [
+                f"{note.name}: {note.detail or note.action}"
+                for note in self.notes
+                if note.action != "id"
+            ]
+            raise InputError(
+                f"{source or self.name} has no column to cluster on ({listing(reasons, 3)})."
+            )
 
     def rows(self, selection: Selection) -> NDArray[Any]:
         """Rows with their gaps at the columns' offsets. They may be a read-only view."""
@@ -80,19 +102,25 @@ class Table:
             present=self.present[kept],
             wild=self.wild[kept],
             described=self.described.filter(kept) if self.described.width else self.described,
+            people=self.people.filter(kept) if self.people.width else self.people,
         )
 
     @cached_property
     def digest(self) -> str:
         """A checksum of the IDs, features and values, whatever the row order or file format."""
         hashes = np.zeros(len(self.values), np.uint64) if self.ids is None else hash_ids(self.ids)
-        step = max(8, 2**17 // self.values.shape[1])
-        for start in range(0, len(hashes), step):
+        step = max(8, 2**17 // max(1, self.values.shape[1]))
+        for start in range(0, len(hashes) if self.values.size else 0, step):
             # At one precision, because the stored one depends on the table's size.
             rows = self.values[start : start + step].astype(np.float32, copy=False)
             hashes[start : start + step] ^= hash_rows(rows)
+        # Described columns count where they are what the table is approved for.
+        outcomes = self.described if self.survival or not self.has_features else pl.DataFrame()
+        digest = hashlib.sha256(self.encoding.meaning.encode())
+        for column in (*self.people, *outcomes):
+            hashes = mix(hashes) ^ hash_ids(column.cast(pl.String).fill_null(""))
+            digest.update(json.dumps([column.name, self.survival]).encode())
         hashes.sort()
-        digest = hashlib.sha256(json.dumps(self.encoding.features).encode())
         digest.update(hashes.data)
         return digest.hexdigest()
 
@@ -108,6 +136,8 @@ class Table:
             self.ids.to_frame("id").write_parquet(folder / "ids.parquet", compression="lz4")
         if self.described.width:
             self.described.write_parquet(folder / "described.parquet")
+        if self.people.width:
+            self.people.write_parquet(folder / "people.parquet")
         (folder / "encoding.json").write_text(self.encoding.to_json())
         note_fields = [field.name for field in fields(ColumnNote)]
         header = {
@@ -116,6 +146,8 @@ class Table:
             "id_column": self.id_column,
             "has_ids": self.ids is not None,
             "has_described": self.described.width > 0,
+            "has_people": self.people.width > 0,
+            "survival": self.survival,
             "complete": self.complete,
             "digest": self.digest,
             "notes": [[getattr(note, name) for name in note_fields] for note in self.notes],
@@ -125,13 +157,14 @@ class Table:
     @classmethod
     def load(cls, folder: Path) -> "Table":
         def frame(name: str) -> pl.DataFrame:
-            if not header[f"has_{name}"]:
+            if not header.get(f"has_{name}"):
                 return pl.DataFrame()
             return pl.read_parquet(folder / f"{name}.parquet", glob=False)
 
         try:
             header = json.loads((folder / "table.json").read_text())
-            if header["version"] == VERSION:
+            if header["version"] <= VERSION:
+                survival = header.get("survival")
                 table = cls(
                     name=header["name"],
                     id_column=header["id_column"],
@@ -144,6 +177,8 @@ class Table:
                     notes=tuple(ColumnNote(*note) for note in header["notes"]),
                     complete=header["complete"],
                     scratch=folder,
+                    people=frame("people"),
+                    survival=survival and Survival(survival[0], survival[1], tuple(survival[2])),
                 )
                 vars(table)["digest"] = header["digest"]
                 return table

@@ -23,6 +23,12 @@ class Values(NamedTuple):
     wild_by_feature: NDArray[np.int64]
 
 
+def no_values(records: int) -> Values:
+    """Return the values of a table that has no features."""
+    nowhere, no_counts = np.zeros(records, bool), np.zeros(0, np.int64)
+    return Values(np.empty((records, 0)), nowhere, nowhere, no_counts, no_counts)
+
+
 def write_values(
     slabs: Slabs, records: int, encoding: Encoding, scratch: Path | None, *, screen: bool
 ) -> Values:
@@ -61,7 +67,7 @@ def write_values(
                 rows, features = np.divmod(np.flatnonzero(gaps), width)
                 out[rows, features] = np.nan  # one bit pattern, for the digest
                 gap_counts += np.bincount(features, minlength=width)
-                present[start : start + height] = np.bincount(rows, minlength=height) < width
+                present[start : start + height] = ~gaps.all(axis=1, where=~encoding.is_covariate)
             if file:
                 file.write(out)
             start += height
