@@ -10,10 +10,9 @@ import numpy as np
 from clearradius.alpha_file import read_alpha
 from clearradius_shared.errors import InputError
 from clearradius_shared.limits import MAX_CLUSTERS
-from clearradius_shared.plan import JobRequest, Plan
+from clearradius_shared.plan import DEFAULT_ALPHA, JobRequest, Plan
 
 AUTO_CLUSTERS = tuple(range(2, 11))
-DEFAULT_ALPHA = {"joint": 1.0, "classic": 0.25}
 
 
 def build_request(
@@ -45,7 +44,7 @@ def build_request(
         target=sites[0] if target is None else target,
         clusters=_cluster_counts(2 if clusters is None else clusters),
         method=method,
-        alpha=_alpha_matrix(DEFAULT_ALPHA[method] if alpha is None else alpha, sites),
+        alpha=alpha if isinstance(alpha, Mapping | None) else _alpha_matrix(alpha, sites),
         clear_above=clear_above,
         fuzzy_below=fuzzy_below,
         **options,

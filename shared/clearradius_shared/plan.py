@@ -4,18 +4,31 @@ import hashlib
 from functools import cached_property
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    TypeAdapter,
+    ValidationError,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 
 from clearradius_shared import limits
 from clearradius_shared.errors import InputError
 
 _PRINTABLE = r"^[^\x00-\x1f\x7f-\x9f]+$"
 Name = Annotated[str, Field(max_length=200, pattern=_PRINTABLE)]
+Purpose = Annotated[str, Field(max_length=500, pattern=_PRINTABLE)]
 JobId = Annotated[str, Field(pattern=r"^[0-9a-f]{32}$")]
 HexKey = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
 Weight = Annotated[float, Field(ge=0, le=1000)]
 ClusterCount = Annotated[int, Field(ge=2, le=limits.MAX_CLUSTERS)]
 MethodName = Literal["joint", "classic"]
+DEFAULT_ALPHA = {"joint": 1.0, "classic": 0.25}
+AlphaMatrix = tuple[tuple[Weight, ...], ...]
+AlphaByName = Weight | dict[Name, Weight | dict[Name, Weight]] | None
 
 
 class FrozenModel(BaseModel):
@@ -38,8 +51,8 @@ class FrozenModel(BaseModel):
 class PublicKeys(FrozenModel):
     """A site's Ed25519 and X25519 public keys."""
 
-    signing: HexKey
-    sealing: HexKey
+    signing: HexKey = Field(description="The Ed25519 key that verifies the site's messages.")
+    sealing: HexKey = Field(description="The X25519 key to which messages for it are sealed.")
 
     @property
     def fingerprint(self) -> str:
@@ -47,37 +60,115 @@ class PublicKeys(FrozenModel):
         return hashlib.sha256(bytes.fromhex(self.signing + self.sealing)).hexdigest()
 
 
+def _alpha_matrix(
+    alpha: object, sites: list[str], describing: tuple[str, ...], default: float
+) -> list[list[float]]:
+    """Spell out a number, or weights by site name. Weights that are left out are `default`."""
+    try:
+        given: AlphaByName = TypeAdapter(AlphaByName).validate_python(alpha)
+    except ValidationError:
+        raise ValueError("It must hold weights from 0 to 1000, alone or by site name") from None
+    if isinstance(given, float):
+        default = given
+    named = given if isinstance(given, dict) else {}
+    rows = {site: row for site, row in named.items() if isinstance(row, dict)}
+    columns = {site: weight for site, weight in named.items() if isinstance(weight, float)}
+    clustering = set(sites) - set(describing)
+    if not clustering.issuperset([*named, *(peer for row in rows.values() for peer in row)]):
+        raise ValueError("It names a site that is not among those that cluster")
+
+    def weight(site: str, peer: str) -> float:
+        heard = site != peer and {site, peer} <= clustering
+        return rows.get(site, {}).get(peer, columns.get(peer, default) if heard else 0.0)
+
+    return [[weight(site, peer) for peer in sites] for site in sites]
+
+
 class JobRequest(FrozenModel):
     """A job as an analyst submits it."""
 
-    purpose: Annotated[str, Field(max_length=500, pattern=_PRINTABLE)]
-    tables: Annotated[dict[Name, Name], Field(min_length=1, max_length=limits.MAX_SITES)]
-    """Each site's name, and the name of the table it brings."""
-    target: Name
-    clusters: Annotated[tuple[ClusterCount, ...], Field(min_length=1, max_length=30)]
-    """One value of c, or several to choose from."""
-    alpha: tuple[tuple[Weight, ...], ...]
-    """Row i holds the weights that site i gives its peers; sites are in name order."""
-    method: MethodName = "joint"
-    seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
-    clear_above: Annotated[float, Field(gt=0, le=1)] = 0.85
-    fuzzy_below: Annotated[float, Field(gt=0, le=1)] = 0.65
-    refine: bool = True
-    exact: bool = False
-    max_rounds: Annotated[int, Field(ge=1, le=limits.MAX_ROUNDS)] = 100
-    tol: Annotated[float, Field(ge=0)] = 1e-4
-    starts: Annotated[int, Field(ge=1, le=limits.MAX_STARTS)] | None = None
-    stability: Annotated[int, Field(ge=0, le=limits.MAX_REFITS)] = 0
-    link_only: bool = False
-    keep_unrelated: bool = False
-    """Whether to keep a partner whose records bear no relation to the target's."""
-    share_labels: bool = False
-    assign: JobId | None = None
-    """An earlier job whose stored models place this job's records."""
-    describing: tuple[Name, ...] = ()
-    """The sites that send no evidence, and only describe the clusters in their own columns."""
-    analyst_key: HexKey | None = None
-    """The X25519 key to which the target may seal its report for the analyst."""
+    # The descriptions appear on the coordinator's API page.
+    purpose: Purpose = Field(description="The study's purpose, exactly as the owners approved it.")
+    tables: dict[Name, Name] = Field(
+        min_length=1,
+        max_length=limits.MAX_SITES,
+        description="Each site's name, and the name of the table that it brings, usually `main`.",
+    )
+    target: Name = Field(description="The site that gets the result.")
+    describing: tuple[Name, ...] = Field(
+        default=(),
+        description="The sites that send no evidence, and only describe the clusters in their own "
+        "columns. They need `share_labels`.",
+    )
+    clusters: tuple[ClusterCount, ...] = Field(
+        min_length=1,
+        max_length=30,
+        description="The number of clusters c, or a rising list of numbers to choose from.",
+    )
+    method: MethodName = Field(default="joint", description="`classic` is the published method.")
+    alpha: AlphaMatrix = Field(
+        default_factory=dict,
+        validate_default=True,
+        description="How much a site's evidence weighs with its peers: by default 1 for `joint` "
+        'and 0.25 for `classic`. Give one number for all, `{"lab": 0.5}` for the evidence of one '
+        'site, or `{"clinic": {"lab": 0.5}}` for the weight that clinic gives lab. Replies hold '
+        "a matrix, which you may also send: row i has the weights that site i gives, with the "
+        "sites in name order.",
+    )
+    seed: int = Field(
+        default=0, ge=0, lt=2**32, description="The same tables and seed give the same result."
+    )
+    clear_above: float = Field(
+        default=0.85, gt=0, le=1, description="A record is clear above this top membership."
+    )
+    fuzzy_below: float = Field(
+        default=0.65, gt=0, le=1, description="A record is fuzzy below this top membership."
+    )
+    refine: bool = Field(default=True, description="Whether to refine by the clear radius.")
+    exact: bool = Field(
+        default=False,
+        description="Whether to skip grouping and rounding, so that partners can recover raw "
+        "values. Sites refuse this unless their policy allows it.",
+    )
+    max_rounds: int = Field(
+        default=100, ge=1, le=limits.MAX_ROUNDS, description="A fit stops after this many rounds."
+    )
+    tol: float = Field(
+        default=1e-4, ge=0, description="A fit has converged when a round changes it by less."
+    )
+    starts: Annotated[int, Field(ge=1, le=limits.MAX_STARTS)] | None = Field(
+        default=None, description="How many starts to try. By default the method chooses."
+    )
+    stability: int = Field(
+        default=0, ge=0, le=limits.MAX_REFITS, description="How many subsamples to refit on."
+    )
+    link_only: bool = Field(default=False, description="Whether to count the overlap and stop.")
+    keep_unrelated: bool = Field(
+        default=False,
+        description="Whether to keep a partner whose records bear no relation to the target's.",
+    )
+    share_labels: bool = Field(default=False, description="Whether partners get the final labels.")
+    assign: JobId | None = Field(
+        default=None, description="An earlier job whose stored models place this job's records."
+    )
+    analyst_key: HexKey | None = Field(
+        default=None, description="The X25519 key to which a report for the analyst is sealed."
+    )
+
+    @field_validator("clusters", mode="before", json_schema_input_type=int | list[ClusterCount])
+    @classmethod
+    def _as_list(cls, clusters: object) -> object:
+        return [clusters] if isinstance(clusters, int) else clusters
+
+    @field_validator("alpha", mode="before", json_schema_input_type=AlphaByName | AlphaMatrix)
+    @classmethod
+    def _as_matrix(cls, alpha: object, validated: ValidationInfo) -> object:
+        earlier = validated.data
+        # An earlier field is missing if it was invalid, and that fault is then reported first.
+        if isinstance(alpha, list | tuple) or {"tables", "describing", "method"} - earlier.keys():
+            return alpha
+        default = DEFAULT_ALPHA[earlier["method"]]
+        return _alpha_matrix(alpha, sorted(earlier["tables"]), earlier["describing"], default)
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -130,10 +221,10 @@ class JobRequest(FrozenModel):
 class Plan(JobRequest):
     """A request bound to a fresh job ID, its analyst and every site's keys."""
 
-    job: JobId
-    analyst: Name
-    keys: dict[Name, PublicKeys]
-    protocol: int = limits.PROTOCOL_VERSION
+    job: JobId = Field(description="The job's ID.")
+    analyst: Name = Field(description="Who submitted the job.")
+    keys: dict[Name, PublicKeys] = Field(description="Each site's public keys.")
+    protocol: int = Field(default=limits.PROTOCOL_VERSION, description="The protocol's version.")
 
     @model_validator(mode="after")
     def _keyed(self) -> Self:
