@@ -30,7 +30,10 @@ class Reason(StrEnum):
     MAX_CLUSTERS = "max_clusters", "refused by its rule 'max_clusters': too many clusters"
     ALLOW_EXACT = "allow_exact", "refused by its rule 'allow_exact': exact jobs are not allowed"
     MIN_OVERLAP = "min_overlap", "refused by its rule 'min_overlap': too few records are linked"
-    MAX_LISTED = "max_listed", "refused by its rule 'max_listed': the target lists too many IDs"
+    MAX_LISTED = (
+        "max_listed",
+        "refused by its rule 'max_listed': another site has listed too many IDs in this study",
+    )
     MAX_MATRICES = "max_matrices", "refused by its rule 'max_matrices': the table's cap is reached"
     STUDY = "study", "has approved no study with this purpose, table and partners"
     STUDY_ENDED = "study_ended", "refused because the study's end date has passed"
@@ -50,6 +53,11 @@ class Reason(StrEnum):
         "no_overlap",
         "shares almost no records with the target; the IDs are probably spelled differently",
     )
+    LINK_FIELDS = (
+        "link_fields",
+        "cannot link with another site: either both link by ID, or both map enough of the same "
+        "fields under [link] in their tables' descriptions",
+    )
     TOO_FEW_RECORDS = (
         "too_few_records",
         "has too few distinct records for that many clusters (similar ones travel as groups of "
@@ -67,6 +75,7 @@ class Reason(StrEnum):
     ALTERED = "altered", "refused a message that was altered or signed for another plan"
     REPLAYED = "replayed", "refused a message replayed from another step"
     MISADDRESSED = "misaddressed", "refused messages that were misaddressed, missing or reordered"
+    # Only stored jobs of protocol version 1 have this reason.
     MISLINKED = "mislinked", "found that the coordinator linked records wrongly"
     MALFORMED = "malformed", "sent or received a malformed message"
     DIVERGED = "diverged", "could not resume the job, because its software or table changed"

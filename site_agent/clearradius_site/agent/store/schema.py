@@ -81,6 +81,16 @@ steps = Table(
     Column("outgoing", LargeBinary),
 )
 
+# How many records a peer listed when a job linked afresh. `max_listed` caps their sum per study.
+listings = Table(
+    "listings",
+    metadata,
+    Column("job", ForeignKey("jobs.id"), primary_key=True),
+    Column("peer", Text, primary_key=True),
+    Column("study", ForeignKey("studies.id"), nullable=False),
+    Column("records", Integer, nullable=False),
+)
+
 ledger = Table(
     "ledger",
     metadata,
