@@ -1,25 +1,31 @@
 """The scikit-learn interface."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClusterMixin
+from sklearn.metrics import silhouette_score
+from sklearn.utils import Tags, estimator_html_repr
 from sklearn.utils.validation import check_is_fitted
 
-from clearradius.dataframes import align
+from clearradius.estimator_input import by_site, content_order, read_tables
+from clearradius.notebook import NotebookResult
 from clearradius.request import assignment_request, build_request
-from clearradius.simulation.memory import tables_in_memory
+from clearradius.simulation.memory import MemoryTransport, tables_in_memory
 from clearradius.simulation.model import FittedSite
 from clearradius.simulation.runner import fitted_sites, result_of, run_job
+from clearradius.simulation.transport import PreparedSite
+from clearradius_shared.api import DEFAULT_TABLE
 from clearradius_shared.errors import InputError
+from clearradius_shared.plan import JobRequest, MethodName
 from clearradius_site.jobs.result import TIERS, Result
-from clearradius_site.numerics.blocks import map_blocks, spans
-from clearradius_site.summarise.ids import Ordered, given_order
 from clearradius_site.summary.summary import Scale
-from clearradius_site.tables import Table, table_from_data
+
+# A silhouette compares every pair of records, so it is taken on a sample.
+_SCORED_RECORDS = 3000
 
 
 class CollaborativeClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc]
@@ -53,10 +59,11 @@ class CollaborativeClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc
     radii_ : the clear radii
     distinct_ : whether the clusters are distinct groups, rather than slices of one population
     n_clusters_, n_rounds_, converged_
+    n_features_in_ : the number of columns in all the tables together
     result_ : everything else, including `unrefined()` and `findings`
     """
 
-    result_: Result
+    result_: NotebookResult
     _sites: dict[str, FittedSite]
 
     def __init__(
@@ -92,16 +99,80 @@ class CollaborativeClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc
         self.stability = stability
         self.keep_unrelated = keep_unrelated
 
-    def fit(self, X: Sequence[Any], y: None = None) -> Self:
-        """`X` is a list of arrays or DataFrames with the same records in the same order."""
-        given = _by_site(X)
-        sites = list(given)
+    def fit(self, X: Any, y: None = None) -> Self:
+        """Cluster the records of `X`, a list with one array or DataFrame per site."""
+        given = by_site(X)
+        request = self._request(list(given))
+        tables = read_tables(given, request.target)
+        order = content_order(tables, request.target)
+        transport = tables_in_memory(request, tables, self.scale, order=order)
+        job = run_job(transport, request)
+        self._sites = fitted_sites(transport, job)
+        self.result_ = result = NotebookResult(**vars(result_of(job)))
+        findings = result.findings
+        self.labels_ = result.labels.astype(np.int64)
+        self.memberships_ = result.memberships
+        self.radii_ = np.array(findings.radii)
+        self.distinct_ = findings.verdict is not None and findings.verdict.distinct
+        self.n_clusters_ = findings.clusters
+        self.n_rounds_ = findings.rounds
+        self.converged_ = findings.stopped == "converged"
+        self.n_features_in_ = sum(len(table.encoding.columns) for table in tables.values())
+        return self
+
+    @property
+    def tiers_(self) -> NDArray[np.str_]:
+        return np.array(TIERS)[self.result_.tiers]
+
+    def assign(self, X: Any) -> Result:
+        """Place new records in the fitted clusters. A partner's table may be None.
+
+        The result has `labels`, `memberships`, and `far` for records far from every cluster.
+        """
+        return NotebookResult(**vars(result_of(run_job(*self._assignment(X)))))
+
+    def predict(self, X: Any) -> NDArray[np.int64]:
+        """Return the cluster of each new record."""
+        return self.assign(X).labels.astype(np.int64)
+
+    def predict_proba(self, X: Any) -> NDArray[np.floating[Any]]:
+        """Return the memberships of each new record."""
+        return self.assign(X).memberships
+
+    def score(self, X: Any, y: None = None) -> float:
+        """Return the mean silhouette of the records of `X` in their predicted clusters.
+
+        It lies between -1 and 1, and higher is better. Distances span every table, in coordinates
+        that do not depend on `n_clusters`, so scores can be compared across it.
+        """
+        transport, request = self._assignment(X)
+        labels = result_of(run_job(transport, request)).labels
+        rows = np.random.default_rng(0).permutation(len(labels))[:_SCORED_RECORDS]
+        if not 1 < len(np.unique(labels[rows])) < len(rows):
+            return 0.0  # The silhouette is 0 by convention where it has nothing to compare.
+        points = [_coordinates(site, request.method, rows) for site in transport.sites.values()]
+        return float(silhouette_score(np.hstack(points), labels[rows]))
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.string = True
+        return tags
+
+    def _repr_html_(self) -> str:
+        """Show scikit-learn's diagram of the parameters and, once fitted, the findings."""
+        findings = self.result_._repr_html_() if hasattr(self, "result_") else ""
+        return f"{estimator_html_repr(self)}{findings}"
+
+    def _repr_mimebundle_(self, **_: Any) -> dict[str, str]:
+        return {"text/plain": repr(self), "text/html": self._repr_html_()}
+
+    def _request(self, sites: Sequence[str]) -> JobRequest:
         if not isinstance(self.target, Integral) or not 0 <= self.target < len(sites):
             raise InputError(f"target must be the index of a table in X, not {self.target!r}.")
         if self.scale not in ("auto", "none"):
             raise InputError(f"scale must be 'auto' or 'none', not {self.scale!r}.")
-        request = build_request(
-            dict.fromkeys(sites, "main"),
+        return build_request(
+            dict.fromkeys(sites, DEFAULT_TABLE),
             purpose="estimator",
             clusters=self.n_clusters,
             target=sites[self.target],
@@ -117,61 +188,6 @@ class CollaborativeClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc
             stability=self.stability,
             keep_unrelated=self.keep_unrelated,
         )
-        given = align(given, request.target)
-        tables = {
-            site: table_from_data(data, name=f"X[{index}]")
-            for index, (site, data) in enumerate(given.items())
-        }
-        order = _content_order(tables, request.target)
-        transport = tables_in_memory(request, tables, self.scale, order=order)
-        job = run_job(transport, request)
-        self._sites = fitted_sites(transport, job)
-        self.result_ = result = result_of(job)
-        self.labels_ = result.labels.astype(np.int64)
-        self.memberships_ = result.memberships
-        self.radii_ = np.array(result.findings.radii)
-        self.n_clusters_ = result.findings.clusters
-        verdict = result.findings.verdict
-        self.distinct_ = verdict is not None and verdict.distinct
-        self.n_rounds_ = result.findings.rounds
-        self.converged_ = result.findings.stopped == "converged"
-        return self
-
-    @property
-    def tiers_(self) -> NDArray[np.str_]:
-        return np.array(TIERS)[self.result_.tiers]
-
-    def assign(self, X: Sequence[Any]) -> Result:
-        """Place new records in the fitted clusters. A partner's table may be None.
-
-        The result has `labels`, `memberships`, and `far` for records far from every cluster.
-        """
-        check_is_fitted(self)
-        given = _by_site(X)
-        if len(given) != len(self._sites):
-            raise InputError(f"X must hold {len(self._sites)} tables; use None for a missing one.")
-        plan = self.result_.findings.plan
-        if given[plan.target] is None:
-            raise InputError(f"The target's table, {plan.target}, cannot be None.")
-        given = align({site: data for site, data in given.items() if data is not None}, plan.target)
-        tables = {
-            site: table_from_data(data, name=site, encoding=self._sites[site].encoding)
-            for site, data in given.items()
-        }
-        order = _content_order(tables, plan.target)
-        tables = {
-            s: table for s, table in tables.items() if s == plan.target or table.present.any()
-        }
-        request = assignment_request(plan, list(tables))
-        transport = tables_in_memory(request, tables, order=order, earlier=self._sites)
-        return result_of(run_job(transport, request))
-
-    def predict(self, X: Sequence[Any]) -> NDArray[np.int64]:
-        return self.assign(X).labels.astype(np.int64)
-
-    def predict_proba(self, X: Sequence[Any]) -> NDArray[np.floating[Any]]:
-        """Memberships of new records. Refined ones are sharpened, so are not probabilities."""
-        return self.assign(X).memberships
 
     def _seed(self) -> Any:
         state = self.random_state
@@ -181,37 +197,32 @@ class CollaborativeClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc
             return int(np.random.default_rng(state).integers(2**32))
         return state
 
+    def _assignment(self, X: Any) -> tuple[MemoryTransport, JobRequest]:
+        """Prepare the sites and the request of a job that assigns the records of `X`."""
+        check_is_fitted(self)
+        plan, given = self.result_.findings.plan, by_site(X)
+        if len(given) != len(self._sites):
+            raise InputError(f"X must hold {len(self._sites)} tables; use None for a missing one.")
+        if given[plan.target] is None:
+            raise InputError(f"The target's table, {plan.target}, cannot be None.")
+        if isinstance(X, np.ndarray) and X.shape[1] != self.n_features_in_:
+            raise InputError(
+                f"X has {X.shape[1]} features, but {type(self).__name__} is expecting "
+                f"{self.n_features_in_} features as input."
+            )
+        given = {site: data for site, data in given.items() if data is not None}
+        encodings = {name: site.encoding for name, site in self._sites.items()}
+        tables = {
+            site: table
+            for site, table in read_tables(given, plan.target, encodings).items()
+            if site == plan.target or table.present.any()
+        }
+        request = assignment_request(plan, list(tables))
+        order = content_order(tables, plan.target)
+        return tables_in_memory(request, tables, order=order, earlier=self._sites), request
 
-def _by_site(tables: Sequence[Any]) -> dict[str, Any]:
-    if len(getattr(tables, "shape", ())) == 2:  # a lone table, as a Pipeline passes it
-        tables = [tables]
-    if not isinstance(tables, list | tuple) or not tables:
-        raise InputError(f"X must be a list of tables, one per site, not {tables!r:.60}.")
-    digits = len(str(len(tables) - 1))  # so that name order is list order
-    return {f"X[{index:0{digits}}]": table for index, table in enumerate(tables)}
 
-
-def _content_order(tables: Mapping[str, Table], target: str) -> Ordered:
-    """An order that follows the rows' values, so that the order they came in changes nothing."""
-    counts = {len(table.values) for table in tables.values()}
-    if len(counts) > 1:
-        found = ", ".join(f"{table.name} has {len(table.values)}" for table in tables.values())
-        raise InputError(f"Rows are matched by position, so the tables need as many each: {found}.")
-    keys = _projection(tables[target])
-    rows = np.argsort(keys)
-    if len(tables) > 1 and not np.diff(keys[rows]).all():
-        others = [_projection(table) for site, table in tables.items() if site != target]
-        rows = np.lexsort([*others, keys])
-    return given_order(rows)
-
-
-def _projection(table: Table) -> NDArray[np.float64]:
-    """A number per row that differs between rows that do."""
-    records, width = table.values.shape
-    ranges = np.array([each.most - each.least for each in table.encoding.features])
-    scales = np.where(ranges > 0, ranges / table.encoding.units, 1)
-    direction = np.random.default_rng(0).uniform(1, 2, width) / scales
-    parts = map_blocks(
-        lambda span: np.einsum("rc,c->r", table.rows(span), direction), spans(records, width)
-    )
-    return np.concatenate(list(parts))
+def _coordinates(site: PreparedSite, method: MethodName, rows: NDArray[np.intp]) -> NDArray[Any]:
+    """Place some of a table's rows in the site's space. A row without values lies at the centre."""
+    points = site.summary.views[method].space.place(site.table.with_gaps(rows))
+    return np.where(site.table.present[rows, None], points, 0)

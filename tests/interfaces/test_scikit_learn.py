@@ -1,0 +1,68 @@
+"""The estimator behaves as scikit-learn's own do, in searches, pipelines and notebooks."""
+
+import pickle
+import re
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from sklearn.model_selection import GridSearchCV, KFold
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+from clearradius import CollaborativeClustering
+from support.blobs import blobs
+
+ONE_CLUSTER = "It fits with n_clusters=1, and a job needs at least 2."
+CANNOT_APPLY = dict.fromkeys(
+    [
+        "check_dont_overwrite_parameters",
+        "check_fit2d_1feature",
+        "check_fit2d_1sample",
+        "check_fit2d_predict1d",
+        "check_methods_subset_invariance",
+    ],
+    ONE_CLUSTER,
+)
+TABLES = blobs()[0]
+
+
+@pytest.fixture(scope="module")
+def fitted():
+    return CollaborativeClustering(3, stability=2).fit(TABLES)
+
+
+@parametrize_with_checks([CollaborativeClustering()], expected_failed_checks=lambda _: CANNOT_APPLY)
+def test_scikit_learns_own_checks(estimator, check):
+    check(estimator)
+
+
+def test_a_search_by_score_finds_the_number_of_clusters():
+    folds = KFold(2, shuffle=True, random_state=0)
+    search = GridSearchCV(CollaborativeClustering(), {"n_clusters": [2, 3, 5]}, cv=folds)
+    assert search.fit(np.hstack(TABLES)).best_params_ == {"n_clusters": 3}
+
+
+def test_the_score_falls_when_a_partners_records_do_not_fit(fitted):
+    shuffled = np.random.default_rng(0).permutation(TABLES[1])
+    assert fitted.score(TABLES) > 0.6 > fitted.score([TABLES[0], shuffled, TABLES[2]])
+    assert fitted.score([TABLES[0], None, None]) > 0.6
+    assert fitted.score([table[:1] for table in TABLES]) == 0
+
+
+def test_a_pickled_model_predicts_the_same(fitted):
+    assert (pickle.loads(pickle.dumps(fitted)).predict(TABLES) == fitted.labels_).all()
+
+
+def test_a_notebook_shows_the_findings(fitted):
+    page = fitted._repr_mimebundle_()["text/html"]
+    assert "CollaborativeClustering" in page and fitted.result_._repr_html_() in page
+    rows = re.findall(r"<th>(\d)</th>\s*<td>(\d+)</td>\s*<td>(\d+)%", page)
+    assert rows == [(label, "50", "33") for label in "012"]
+    assert "Jaccard" in page and "X[2]" in page
+    assert re.fullmatch(r"<Result: .*150 records.*>", repr(fitted.assign(TABLES)))
+    assert "Clear radius" not in CollaborativeClustering()._repr_html_()
+
+
+def test_a_warning_stays_text_in_a_notebook(fitted):
+    findings = fitted.result_.findings.model_copy(update={"warnings": ("<img src=x>",)})
+    assert "&lt;img src=x&gt;" in replace(fitted.result_, findings=findings)._repr_html_()
