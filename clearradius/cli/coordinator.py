@@ -87,27 +87,30 @@ def serve(
 
 @app.command()
 def invite(
-    name: Annotated[str, Argument(help="The name by which jobs and policies know the member.")],
+    names: Annotated[
+        list[str], Argument(metavar="NAME...", help="The names by which studies know the members.")
+    ],
     role: Annotated[
         Literal["site", "analyst", "operator"], Option(help="Operators use the console.")
     ] = "site",
     hours: Annotated[float, Option(help="How long the invite can be used.")] = 72,
     state: State = DEFAULT_STATE,
 ) -> None:
-    """Print a single-use invite. Whoever holds it can join under that name."""
+    """Print a single-use invite for each name, one a line. Its holder can join under that name."""
     from clearradius_coordinator import admin
     from clearradius_shared.api import Invite, Role
 
-    text = admin.invite(state, name, Role(role), hours)
-    say(text)
+    texts = admin.invite_all(state, names, Role(role), hours)
     uses = {
         "site": "clearradius site join INVITE --table FILE",
         "analyst": "clearradius job join INVITE",
-        "operator": f"paste it at {Invite.decode(text).url}/console/",
+        "operator": f"paste it at {Invite.decode(texts[0]).url}/console/",
     }
-    # On standard error, so that a script captures the invite alone.
-    hint = f"Send this privately to '{name}', to use once within {hours:g} hours: {uses[role]}"
-    print(terminal.printable(hint), file=sys.stderr)
+    for name, text in zip(names, texts, strict=True):
+        say(text)
+        # On standard error, so that a script captures the invites alone.
+        hint = f"Send this privately to '{name}', to use once within {hours:g} hours: {uses[role]}"
+        print(terminal.printable(hint), file=sys.stderr)
 
 
 @app.command()

@@ -1,48 +1,27 @@
-"""Finds a job, follows it, and puts its status into words."""
+"""Follows a job, and puts its status into words."""
 
-import re
-import time
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 
 from clearradius.cli import terminal
+from clearradius.cli.progress import progress_display
 from clearradius.cli.terminal import say
+from clearradius.client import Client, JobFailed
 from clearradius_shared.api import JobStatus, State, duration
-from clearradius_shared.errors import ClearRadiusError, InputError
-from clearradius_site.client.connection import Connection, Unavailable
 
-POLL_SECONDS = 0.5
 REMINDER = timedelta(seconds=30)
 
 
-def find(connection: Connection, prefix: str) -> JobStatus:
-    """The one job whose ID starts with `prefix`; without a prefix, the newest."""
-    prefix = prefix.strip().lower()
-    found = connection.jobs(2, prefix) if re.fullmatch("[0-9a-f]{0,32}", prefix) else []
-    if not found:
-        raise InputError(f"You have no job '{prefix}'." if prefix else "You have no jobs yet.")
-    if prefix and len(found) > 1:
-        raise InputError(f"Several jobs' IDs start with '{prefix}'; give more of it.")
-    return found[0]
-
-
-def watch(connection: Connection, prefix: str) -> None:
-    """Outlasts any outage of the coordinator. Raises if the job fails."""
-    status, shown = None, ""
-    with terminal.progress() as progress:
-        while status is None or not status.state.ended:
-            try:
-                if status is None:
-                    status = find(connection, prefix)
-                else:
-                    status = connection.status(status.plan.job, POLL_SECONDS)
-                line = _headline(status)
-            except Unavailable as error:
-                line = f"{error} Trying again."
-                time.sleep(POLL_SECONDS)
-            if line != shown and not (status and status.state.ended):
-                progress(shown := line)
-    _show_outcome(status)
+def watch(client: Client, prefix: str) -> None:
+    """Show a job's progress until it ends, and then its outcome. Raises if the job fails."""
+    with progress_display() as show:
+        for news in client.follow(prefix):
+            if not isinstance(news, JobStatus):
+                show(f"{news} Trying again.")
+            elif not news.state.ended:
+                show(_headline(news))
+    assert isinstance(news, JobStatus)
+    _show_outcome(news)
 
 
 def _headline(status: JobStatus) -> str:
@@ -72,7 +51,7 @@ def _show_outcome(status: JobStatus) -> None:
     if rows:
         terminal.table(("SITE", "RECORDS", "LINKED", "BYTES SENT"), rows)
     if status.failure:
-        raise ClearRadiusError(f"The job failed: {status.failure.explain()}")
+        raise JobFailed(status)
     took = f"Finished in {duration(status.since - status.submitted_at)}."
     where = f" The result is at '{plan.target}': its owner runs 'clearradius site results'."
     say(took if plan.link_only else took + where)

@@ -1,5 +1,7 @@
-"""The commands of an analyst."""
+"""The commands of an analyst, each a thin layer over `clearradius.Client`."""
 
+import shlex
+from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -11,11 +13,10 @@ from clearradius.cli.terminal import say
 from clearradius_shared.errors import InputError
 
 if TYPE_CHECKING:
-    from clearradius_site.client.connection import Connection
+    from clearradius.client import Client
 
-app = typer.Typer(help="Submit and follow jobs as an analyst.", no_args_is_help=True)
+app = typer.Typer(help="Propose studies, and submit and follow jobs.", no_args_is_help=True)
 
-CREDENTIAL_FILE = "credential.json"
 DEFAULT_STATE = Path("~/.clearradius/analyst")
 State = Annotated[
     Path,
@@ -26,25 +27,23 @@ State = Annotated[
         help="The folder of the analyst's credential.",
     ),
 ]
-# An assignment takes these from the earlier job.
-_FIT_OPTIONS = [
-    "clusters",
-    "target",
-    "method",
-    "alpha",
-    "seed",
-    "delta",
-    "refine",
-    "exact",
-    "stability",
-    "max_rounds",
+Sites = Annotated[
+    list[str] | None,
+    Option(metavar="NAME[:TABLE]", help="Once per site. The default table is 'main'."),
+]
+Describe = Annotated[
+    list[str] | None,
+    Option(metavar="NAME[:TABLE]", help="A site that gets the labels and only describes them."),
+]
+ShareLabels = Annotated[
+    bool, Option("--share-labels", help="Partners get the final labels, to profile clusters.")
 ]
 
 
-def _connect(state: Path) -> "Connection":
-    from clearradius_site.client.connection import Connection
+def _client(state: Path) -> "Client":
+    from clearradius.client import Client
 
-    return Connection(state / CREDENTIAL_FILE)
+    return Client(state)
 
 
 @app.command()
@@ -55,19 +54,62 @@ def join(
     state: State = DEFAULT_STATE,
 ) -> None:
     """Enrol with the coordinator."""
-    from clearradius_site.client.connection import enrol
+    from clearradius.client import Client
 
-    joined = enrol(invite, state / CREDENTIAL_FILE, ca_file=ca_file, proxy=proxy)
+    with Client.join(invite, state, proxy, ca_file) as client:
+        joined = client.connection.credential
     say(f"Joined {joined.url} as the {joined.role} '{joined.name}'.")
+
+
+@app.command()
+def propose(
+    purpose: Annotated[str, Argument(help="The study's name, which each of its jobs states.")],
+    site: Sites = None,
+    describe: Describe = None,
+    target: options.Target = None,
+    max_jobs: Annotated[int | None, Option(min=1, max=10**9, help="Default: 20.")] = None,
+    until: Annotated[
+        datetime | None, Option(formats=["%Y-%m-%d"], help="The last day. Default: in 180 days.")
+    ] = None,
+    share_labels: ShareLabels = False,
+    release_in_advance: Annotated[
+        bool, Option("--release-in-advance", help="Sites release statistics after every job.")
+    ] = False,
+    state: State = DEFAULT_STATE,
+) -> None:
+    """Propose a study's terms, and print the code by which its sites' owners approve it."""
+    from clearradius.cli.study_views import show_terms
+
+    with _client(state) as client:
+        proposal = client.propose(
+            purpose,
+            site or (),
+            target=target,
+            describe=describe or (),
+            max_jobs=max_jobs,
+            until=until and until.date(),
+            share_labels=share_labels,
+            release_in_advance=release_in_advance,
+        )
+    show_terms(proposal)
+    say("Send the code to the owners directly. They confirm it among themselves, and each runs:")
+    say(f"clearradius site approve {shlex.quote(purpose)} --code {proposal.code}")
+
+
+@app.command()
+def studies(state: State = DEFAULT_STATE) -> None:
+    """List the proposed studies, and which sites have approved each."""
+    from clearradius.cli.study_views import show_studies
+
+    with _client(state) as client:
+        show_studies(client.studies())
 
 
 @app.command()
 def submit(
     context: typer.Context,
-    site: Annotated[
-        list[str] | None,
-        Option(metavar="NAME[:TABLE]", help="Once per site. The default table is 'main'."),
-    ] = None,
+    site: Sites = None,
+    describe: Describe = None,
     purpose: Annotated[str | None, Option(help="As the sites' owners approved it.")] = None,
     clusters: options.Clusters = None,
     target: options.Target = None,
@@ -80,9 +122,8 @@ def submit(
     stability: options.Stability = 0,
     max_rounds: options.MaxRounds = 100,
     link_only: options.LinkOnly = False,
-    share_labels: Annotated[
-        bool, Option("--share-labels", help="Partners get the final labels, to profile clusters.")
-    ] = False,
+    keep_unrelated: options.KeepUnrelated = False,
+    share_labels: ShareLabels = False,
     assign: Annotated[
         str | None, Option(metavar="JOB", help="Place new records in that job's clusters.")
     ] = None,
@@ -91,60 +132,23 @@ def submit(
 ) -> None:
     """Queue a job and print its ID. The result stays at the target."""
     from clearradius.cli import following
-    from clearradius.request import assignment_request, build_request
-    from clearradius_shared.api import DEFAULT_TABLE
 
-    with _connect(state) as connection:
-        named = _named_tables(site or [], [member.name for member in connection.sites()])
-        if assign:
-            _refuse_fit_options(context)
-            earlier = following.find(connection, assign).plan
-            tables = {name: table or earlier.tables.get(name) for name, table in named.items()}
-            request = assignment_request(
-                earlier,
-                list(tables or earlier.tables),
-                tables=tables or earlier.tables,
-                purpose=purpose or earlier.purpose,
-                link_only=link_only,
-                share_labels=share_labels,
-            )
-        elif not named:
-            raise InputError("Name the sites that take part: --site NAME, once for each.")
-        elif not purpose:
-            raise InputError("Give the --purpose of the study that the sites' owners approved.")
-        else:
-            request = build_request(
-                {name: table or DEFAULT_TABLE for name, table in named.items()},
-                **{name: context.params[name] for name in _FIT_OPTIONS},
-                purpose=purpose,
-                link_only=link_only,
-                share_labels=share_labels,
-            )
-        job = connection.submit(request).plan.job
-        say(job)
+    # Only what was typed is passed on, because an assignment refuses the options of a fit.
+    given = {
+        name: value
+        for name, value in context.params.items()
+        if name not in ("site", "watch", "state") and _was_given(context, name)
+    }
+    with _client(state) as client:
+        job = client.submit(site or (), **given)
+        say(job.id)
         if watch:
-            following.watch(connection, job)
+            following.watch(client, job.id)
 
 
-def _named_tables(given: list[str], sites: list[str]) -> dict[str, str | None]:
-    tables: dict[str, str | None] = {}
-    for text in given:
-        # A site's own name may hold a colon.
-        name, _, table = (
-            (text, "", "") if text in sites or ":" not in text else text.rpartition(":")
-        )
-        if name in tables:
-            raise InputError(f"The site '{name}' is named twice; it brings one table to a job.")
-        tables[name] = table or None
-    return tables
-
-
-def _refuse_fit_options(context: typer.Context) -> None:
-    for name in _FIT_OPTIONS:
-        source = context.get_parameter_source(name)
-        if source and source.name != "DEFAULT":
-            flag = name.replace("_", "-")
-            raise InputError(f"--assign takes --{flag} from the earlier job, so leave it out.")
+def _was_given(context: typer.Context, option: str) -> bool:
+    source = context.get_parameter_source(option)
+    return source is not None and source.name != "DEFAULT"
 
 
 @app.command("watch")
@@ -155,8 +159,8 @@ def watch_(
     """Follow a job until it ends. The exit status is 1 if it fails."""
     from clearradius.cli import following
 
-    with _connect(state) as connection:
-        following.watch(connection, job)
+    with _client(state) as client:
+        following.watch(client, job)
 
 
 @app.command("list")
@@ -167,15 +171,15 @@ def list_(
     """List the newest jobs."""
     from clearradius.cli import following
 
-    with _connect(state) as connection:
-        following.show_jobs(connection.jobs(limit))
+    with _client(state) as client:
+        following.show_jobs(client.jobs(limit))
 
 
 @app.command()
 def sites(state: State = DEFAULT_STATE) -> None:
     """List the sites and when each was last seen."""
-    with _connect(state) as connection:
-        found = [site for site in connection.sites() if not site.revoked]
+    with _client(state) as client:
+        found = client.sites()
     times = [
         site.last_seen and f"{site.last_seen.astimezone():%Y-%m-%d %H:%M:%S}" for site in found
     ]
@@ -188,18 +192,16 @@ def cancel(
     job: Annotated[str, Argument(help="An ID or its start.")], state: State = DEFAULT_STATE
 ) -> None:
     """End a queued or running job."""
-    from clearradius.cli import following
-
     if not job:
         raise InputError("Say which job to cancel.")
-    with _connect(state) as connection:
-        status = connection.cancel(following.find(connection, job).plan.job)
+    with _client(state) as client:
+        status = client.job(job).cancel()
     say(f"Cancelled the job {status.plan.job}.")
 
 
 @app.command()
 def rotate(state: State = DEFAULT_STATE) -> None:
     """Replace the credential's token with a new one."""
-    with _connect(state) as connection:
-        connection.rotate()
+    with _client(state) as client:
+        client.connection.rotate()
     say("The token is replaced; the old one no longer works.")

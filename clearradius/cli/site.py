@@ -66,8 +66,7 @@ def join(
             settings.set_table(site.policy, DEFAULT_TABLE, source, id_column, scale)
         say(f"Joined as '{site.name}'. The policy is {site.policy.path}.")
         say(f"Fingerprint: {site.identity.public.fingerprint}")
-        say("Give it to your partners directly, not through the coordinator.")
-        say("Next: site check, site pin, site accept, site approve, site serve.")
+        say("Next, once a study is proposed: site approve PURPOSE --code CODE, then site serve.")
 
 
 @app.command("table")
@@ -163,6 +162,12 @@ def disclosure(
 @app.command()
 def approve(
     purpose: Annotated[str, Argument(help="Jobs must state exactly this purpose.")],
+    code: Annotated[
+        str | None, Option(help="A proposed study's code, as confirmed with the other owners.")
+    ] = None,
+    dry_run: Annotated[
+        bool, Option("--dry-run", help="Check the code and show the terms, but approve nothing.")
+    ] = False,
     partner: Annotated[
         list[str] | None, Option(metavar="SITE", help="Repeatable. Default: all pinned now.")
     ] = None,
@@ -177,10 +182,19 @@ def approve(
     state: State = DEFAULT_STATE,
 ) -> None:
     """Approve a study on the table as it is now. Repeat to renew it; other terms are kept."""
+    from clearradius.cli.site_approval import approve_by_code, tell_coordinator
     from clearradius.cli.site_views import show_approval
     from clearradius_site.agent.policy import studies
     from clearradius_site.agent.table_store import TableStore
 
+    if code is not None:
+        if partner or any(term is not None for term in (table, max_jobs, until, share_labels)):
+            raise InputError("With --code the terms come from the proposal, so give no others.")
+        with _open(state) as site:
+            approve_by_code(site, purpose, code, dry_run=dry_run)
+        return
+    if dry_run:
+        raise InputError("--dry-run checks a proposed study, so give its --code too.")
     terms = studies.Terms.checked(
         purpose=purpose,
         partners=partner or None,
@@ -191,16 +205,19 @@ def approve(
     with _open(state) as site:
         version = TableStore(site).reread(_table_name(site, table))
         show_approval(site, studies.approve(site, site.policy.read(), terms, version), version)
+        tell_coordinator(site)
 
 
 @app.command()
 def withdraw(purpose: str, state: State = DEFAULT_STATE) -> None:
     """End a study. Its running jobs send nothing more."""
+    from clearradius.cli.site_approval import tell_coordinator
     from clearradius_site.agent.policy import studies
 
     with _open(state) as site:
         studies.withdraw(site, purpose)
-    say(f"Withdrew the study '{purpose}'.")
+        say(f"Withdrew the study '{purpose}'.")
+        tell_coordinator(site)
 
 
 @app.command()
@@ -224,7 +241,7 @@ def serve(state: State = DEFAULT_STATE) -> None:
 
 @app.command()
 def status(state: State = DEFAULT_STATE) -> None:
-    """Show the fingerprint, tables, studies and latest jobs."""
+    """Show the fingerprint, tables, studies, waiting proposals and latest jobs."""
     from clearradius.cli.site_views import show_status
 
     with _open(state) as site:

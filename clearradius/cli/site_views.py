@@ -6,9 +6,10 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from clearradius.cli import terminal
+from clearradius.cli import study_views, terminal
 from clearradius.cli.terminal import say
 from clearradius_shared.errors import ClearRadiusError
+from clearradius_site.agent.policy.proposals import report_decisions
 from clearradius_site.agent.policy.studies import Study, list_studies
 from clearradius_site.agent.state import Site
 from clearradius_site.agent.store.jobs import list_jobs
@@ -37,6 +38,7 @@ def show_status(site: Site) -> None:
     ]
     _section("tables", ["table", "version last read", "records", "matrices", "source"], tables)
     _show_studies(list_studies(site), current)
+    _show_proposals(site)
     jobs = [
         [job.id[:12], job.started, job.plan.purpose, job.plan.target, job.state, job.detail or ""]
         for job in list_jobs(site)[-_LATEST_JOBS:]
@@ -68,6 +70,15 @@ def _show_studies(studies: list[Study], current: dict[str, TableVersion]) -> Non
     _section("studies", header, rows)
 
 
+def _show_proposals(site: Site) -> None:
+    say()
+    try:
+        with site.connect() as connection:
+            study_views.show_waiting(report_decisions(site, connection))
+    except ClearRadiusError as error:
+        say(f"Waiting proposals are not known. {error}")
+
+
 def _study_state(study: Study, version: TableVersion | None) -> str:
     states = {
         "withdrawn": study.withdrawn,
@@ -89,7 +100,7 @@ def _section(plural: str, header: list[str], rows: list[list[Any]]) -> None:
 def show_approval(site: Site, study: Study, version: TableVersion) -> None:
     say(f"Approved on version {version.number} of the table, with {version.records:,} records.")
     _show_studies([study], {})
-    if not site.policy.read().analysts:
+    if not (study.proposal or site.policy.read().analysts):
         say("No analyst is accepted yet: clearradius site accept --analyst NAME")
 
 

@@ -1,10 +1,7 @@
 """Terminal output. Users' text is always printed as text, never as markup or control codes."""
 
 import sys
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-
-Progress = Callable[[str], None]
+from collections.abc import Sequence
 
 
 def printable(text: object) -> str:
@@ -24,24 +21,3 @@ def table(header: Sequence[object], rows: Sequence[Sequence[object]]) -> None:
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     for row in cells:
         say("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())
-
-
-@contextmanager
-def progress() -> Iterator[Progress]:
-    """One live line on a terminal; a plain line per update when piped."""
-    if not sys.stderr.isatty():
-        yield lambda text: print(printable(text), file=sys.stderr, flush=True)
-        return
-    from rich.console import Console
-    from rich.text import Text
-
-    status = Console(stderr=True).status("")
-
-    def update(text: str) -> None:
-        status.update(Text(printable(text)))
-        status.start()  # not sooner: its thread would keep the caller from forking
-
-    try:
-        yield update
-    finally:
-        status.stop()

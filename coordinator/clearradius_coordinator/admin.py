@@ -1,7 +1,7 @@
 """What an operator does to a state folder, whether or not the coordinator is running."""
 
 import ssl
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -37,16 +37,26 @@ def init(state: Path, url: str = DEFAULT_URL, **options: object) -> Settings:
 
 def invite(state: Path, name: str, role: Role = Role.SITE, hours: float = INVITE_HOURS) -> str:
     """The text of a single-use invite."""
+    return invite_all(state, [name], role, hours)[0]
+
+
+def invite_all(state: Path, names: Sequence[str], role: Role, hours: float) -> list[str]:
+    """An invite for each name or, if any name cannot be invited, for none."""
+    if len(set(names)) < len(names):
+        raise InputError("A name is given twice; each member gets one invite.")
     if not 0 < hours <= 24 * 365:
         raise InputError("An invite must last more than 0 hours and at most a year.")
     settings = Settings.load(state)
     pinned = b""
     if settings.pinned:
         pinned = ssl.PEM_cert_to_DER_cert((state / CERTIFICATE_FILE).read_text())
-    blank = Invite.checked(url=settings.url, name=name, role=role, code="", certificate=pinned)
+    blanks = [
+        Invite.checked(url=settings.url, name=name, role=role, code="", certificate=pinned)
+        for name in names
+    ]
     with _members(state) as store:
-        code = store.invite(name, blank.role, 3600 * hours)
-    return blank.model_copy(update={"code": code}).encode()
+        codes = store.invite(names, Role(role), 3600 * hours)
+    return [blank.model_copy(update={"code": codes[blank.name]}).encode() for blank in blanks]
 
 
 def revoke(state: Path, name: str) -> None:

@@ -21,6 +21,7 @@ from clearradius_coordinator.settings import Settings
 from clearradius_coordinator.store.database import Database
 from clearradius_coordinator.store.jobs import Jobs
 from clearradius_coordinator.store.members import Members
+from clearradius_coordinator.store.proposals import Proposals
 from clearradius_shared.api import Member, Role
 
 UPKEEP_SECONDS = 0.5
@@ -37,6 +38,7 @@ class Service:
         self.settings, self.database = settings, database
         self.metrics = Metrics()
         self.members = Members(database)
+        self.proposals = Proposals(database)
         self.scheduler = Scheduler(
             settings, Jobs(database), self.members, self.metrics, self._announce
         )

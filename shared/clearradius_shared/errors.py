@@ -25,7 +25,10 @@ class Reason(StrEnum):
     # A rule of the site's policy. The code is the rule's name.
     PARTNERS = "partners", "refused by its rule 'partners': a site in the plan is not pinned"
     PARTNER_KEY = "partner_key", "refused by its rule 'partners': a key is not the pinned one"
-    ANALYSTS = "analysts", "refused by its rule 'analysts': this analyst is not accepted"
+    ANALYSTS = (
+        "analysts",
+        "refused by its rule 'analysts': it has approved no such study for this analyst",
+    )
     TARGETS = "targets", "refused by its rule 'targets': this target is not accepted"
     MAX_CLUSTERS = "max_clusters", "refused by its rule 'max_clusters': too many clusters"
     ALLOW_EXACT = "allow_exact", "refused by its rule 'allow_exact': exact jobs are not allowed"
@@ -39,6 +42,8 @@ class Reason(StrEnum):
     STUDY_ENDED = "study_ended", "refused because the study's end date has passed"
     STUDY_JOBS = "study_jobs", "refused because the study's job cap is reached"
     STUDY_LABELS = "study_labels", "refused because the study does not allow sharing labels"
+    STUDY_KEY = "study_key", "refused because a key is not the one that the study code covers"
+    STUDY_DESCRIBING = "study_describing", "refused to cluster on a site that may only describe"
     TABLE_UNKNOWN = "table_unknown", "does not serve a table of that name"
     TABLE_CHANGED = "table_changed", "has a changed table that its owner has not approved yet"
     POLICY_UNREADABLE = (

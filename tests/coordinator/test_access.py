@@ -7,6 +7,7 @@ from clearradius_coordinator import admin
 from clearradius_coordinator.web.app import ROUTERS
 from clearradius_coordinator.web.console import COOKIE
 from clearradius_shared.api import Invite, Role, hash_secret
+from clearradius_shared.study import StudyRequest
 from support.coordinator import envelope, running
 
 CALLERS = {
@@ -31,6 +32,9 @@ ROUTES = {
     "PUT /v1/me/token": (401, 409, 409, 409, 409, 409),
     "PUT /v1/probe": (401, 200, 200, 200, 200, 200),
     "GET /v1/sites": (401, 403, 200, 403, 200, 200),
+    "POST /v1/studies": (401, 403, 201, 403, 201, 403),
+    "GET /v1/studies": (401, 200, 200, 200, 200, 200),
+    "PUT /v1/studies/{code}/decision": (401, 404, 403, 204, 403, 403),
     "GET /v1/work": (401, 200, 403, 200, 403, 403),
     "POST /v1/jobs": (401, 403, 201, 403, 201, 403),
     "GET /v1/jobs": (401, 200, 200, 200, 200, 200),
@@ -85,14 +89,18 @@ def test_each_caller_gets_what_its_role_allows(service, route):
     post = envelope(plan, 0, "site")
     taken = hash_secret(service.member("partner").credential.token)
     request = build_request({"partner": "main"}, clusters=2, purpose="Another")
+    terms = StudyRequest(purpose="confidential study", sites={"site": ["main"]}, target="site")
+    code = service.analyst().propose(terms).code
     extras = {
+        "POST /v1/studies": {"json": {"purpose": "x", "sites": {"site": ["x"]}, "target": "site"}},
+        "PUT /v1/studies/{code}/decision": {"json": {"decision": "approved"}},
         "POST /v1/enrol": {"json": {"code": "guessed", "token_hash": "0" * 64}},
         # A token that is in use is refused only once the caller is known.
         "PUT /v1/me/token": {"json": {"token_hash": taken}},
         "POST /v1/jobs": {"json": request.model_dump(mode="json")},
         "PUT /v1/jobs/{job}/steps/{step}": {"content": post, "params": {"size": len(post)}},
     }.get(route, {})
-    method, path = route.format(job=plan.job, step=0).split()
+    method, path = route.format(job=plan.job, step=0, code=code).split()
     statuses = []
     for caller, role in CALLERS.items():
         token = service.member(caller).credential.token if role else "x" * 43

@@ -10,7 +10,7 @@ import pytest
 from typer.testing import CliRunner
 
 from clearradius.cli import app
-from clearradius_shared.api import Role
+from clearradius_shared.api import Invite, Role
 from clearradius_shared.errors import Reason
 from support.coordinator import Coordinator, envelope, failure, running
 
@@ -49,6 +49,17 @@ def test_invite_join_rotate_and_revoke(service, tmp_path):
     assert "revoked" in str(run("job", "list", state=tmp_path).exception)
     listed = run("coordinator", "members", state=service.state).stdout
     assert ["bo", Role.ANALYST, "revoked"] in [line.split()[:3] for line in listed.splitlines()]
+
+
+def test_several_names_get_an_invite_each_or_none_does(service, tmp_path):
+    def invite(*names):
+        return run("coordinator", "invite", *names, "--role", "analyst", state=service.state)
+
+    invites = invite("cy", "di").stdout.splitlines()
+    assert [Invite.decode(text).name for text in invites] == ["cy", "di"]
+    assert "'ana' has already joined" in str(invite("cy", "ana").exception)
+    assert "given twice" in str(invite("cy", "cy").exception)
+    assert "the analyst 'cy'" in run("job", "join", invites[0], state=tmp_path).stdout
 
 
 def test_submit_assign_list_and_cancel(service, job):

@@ -196,7 +196,7 @@ class Chaos(ExitStack):
         database.transaction = mortal
 
     def _enrol(self, name, role, keys=None):
-        code = self._enrolled.invite(name, role, 60)
+        code = self._enrolled.invite([name], role, 60)[name]
         return self._enrolled.enrol(Enrolment(code=code, token_hash=hash_secret(name), keys=keys))
 
     def _set_up(self, name, source):

@@ -67,12 +67,7 @@ class Scheduler:
 
     def submit(self, analyst: Member, request: JobRequest) -> JobStatus:
         now = time.time()
-        known = {each.name: each.keys for each in self._members.everyone() if not each.revoked}
-        keys = {site: held for site in request.sites if (held := known.get(site))}
-        for site in request.sites:
-            if site not in keys:
-                sites = ", ".join(name for name in known if known[name]) or "none yet"
-                raise Refusal("conflict", f"No site named '{site}' has joined (sites: {sites}).")
+        keys = self._members.keys_of(request.sites)
         # Models live at the sites, so they may be older than this coordinator's records.
         earlier = self.store.get(request.assign) if request.assign else None
         if earlier and (earlier.plan.analyst, earlier.state) != (analyst.name, State.FINISHED):

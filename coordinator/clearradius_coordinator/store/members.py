@@ -2,7 +2,7 @@
 
 import secrets
 import time
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import sqlalchemy as sa
@@ -42,27 +42,30 @@ def _require_unused(connection: sa.Connection, token_hash: str) -> None:
         raise Refusal("conflict", "That token is in use; draw a new one.")
 
 
+def _invite(connection: sa.Connection, name: str, role: Role, lifetime: float) -> str:
+    if name.casefold() == COORDINATOR or name != name.strip():
+        raise InputError(f"'{name}' cannot be a member's name.")
+    known = _named(connection, name)
+    if known and known.role != role:
+        raise InputError(f"The name '{name}' belongs to the {known.role} of that name.")
+    # An operator needs a new invite for each browser that signs in.
+    if known and known.token_hash and role != Role.OPERATOR:
+        raise InputError(f"'{name}' has already joined; revoke it first to invite it anew.")
+    code, now = secrets.token_urlsafe(24), time.time()
+    connection.execute(invites.delete().where(invites.c.name == name))
+    row = {"name": name, "role": role.value, "code_hash": hash_secret(code), "spent": False}
+    connection.execute(invites.insert(), {**row, "issued_at": now, "expires_at": now + lifetime})
+    return code
+
+
 class Members:
     def __init__(self, database: Database) -> None:
         self._transaction = database.transaction
 
-    def invite(self, name: str, role: Role, lifetime: float) -> str:
-        """A new code for `name`. It replaces any earlier one."""
-        if name.casefold() == COORDINATOR or name != name.strip():
-            raise InputError(f"'{name}' cannot be a member's name.")
-        code, now = secrets.token_urlsafe(24), time.time()
+    def invite(self, names: Iterable[str], role: Role, lifetime: float) -> dict[str, str]:
+        """A new code for each name. It replaces any earlier one."""
         with self._transaction() as connection:
-            known = _named(connection, name)
-            if known and known.role != role:
-                raise InputError(f"The name '{name}' belongs to the {known.role} of that name.")
-            # An operator needs a new invite for each browser that signs in.
-            if known and known.token_hash and role != Role.OPERATOR:
-                raise InputError(f"'{name}' has already joined; revoke it first to invite it anew.")
-            connection.execute(invites.delete().where(invites.c.name == name))
-            row = {"name": name, "role": role.value, "code_hash": hash_secret(code), "spent": False}
-            times = {"issued_at": now, "expires_at": now + lifetime}
-            connection.execute(invites.insert(), row | times)
-        return code
+            return {name: _invite(connection, name, role, lifetime) for name in names}
 
     def enrol(self, enrolment: Enrolment, only: Role | None = None) -> Member:
         """Spend an invite. Repeating the very same enrolment changes nothing."""
@@ -114,6 +117,16 @@ class Members:
         with self._transaction() as connection:
             found = [_member(row) for row in connection.execute(members.select())]
         return sorted(found, key=lambda member: member.name.casefold())
+
+    def keys_of(self, sites: Iterable[str]) -> dict[str, PublicKeys]:
+        """The public keys of `sites`, all of which must have joined and not be revoked."""
+        known = {each.name: each.keys for each in self.everyone() if each.keys and not each.revoked}
+        try:
+            return {site: known[site] for site in sites}
+        except KeyError as missing:
+            joined = ", ".join(known) or "none yet"
+            message = f"No site named '{missing.args[0]}' has joined (sites: {joined})."
+            raise Refusal("conflict", message) from None
 
     def record_seen(self, times: Mapping[str, float]) -> None:
         with self._transaction() as connection:

@@ -61,6 +61,7 @@ async def overview(request: Request) -> Response:
         now=datetime.now(UTC),
         sites=sites,
         online={site.name for site in sites if is_online(site)},
+        studies=await service.run(service.proposals.visible_to, operator),
         open_jobs=await service.run(service.scheduler.open_jobs),
         ended_jobs=await service.run(service.scheduler.ended_jobs, ENDED_JOBS_SHOWN),
     )

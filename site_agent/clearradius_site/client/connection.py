@@ -17,6 +17,7 @@ from clearradius_shared.errors import InputError
 from clearradius_shared.limits import CHUNK_BYTES
 from clearradius_shared.messages import Bytes
 from clearradius_shared.plan import FrozenModel, JobRequest, PublicKeys
+from clearradius_shared.study import Decision, DecisionReport, StudyRequest, StudyStatus
 from clearradius_site.client.credential import Credential
 from clearradius_site.client.transport import (
     JobEnded,
@@ -28,6 +29,9 @@ from clearradius_site.client.transport import (
 )
 
 __all__ = ["Connection", "JobEnded", "Refused", "Unauthorized", "Unavailable", "enrol"]
+
+# The time-out of calls that an owner's local commands make in passing.
+_BRIEF_SECONDS = 10
 
 
 def enrol(
@@ -101,7 +105,7 @@ class Connection:
         self._client.close()
 
     def me(self) -> Member:
-        return Member.model_validate_json(self._call("GET", "me").content)
+        return Member.model_validate_json(self.call("GET", "me").content)
 
     def rotate(self) -> None:
         """Replace the token. Other processes that use the same file pick the new one up."""
@@ -109,18 +113,18 @@ class Connection:
         token = api.new_token()
         held = Credential.load(self._path)
         held.model_copy(update={"token": self._token, "next_token": token}).save(self._path)
-        self._call("PUT", "me/token", **_json(api.Rotation(token_hash=api.hash_secret(token))))
+        self.call("PUT", "me/token", **_json(api.Rotation(token_hash=api.hash_secret(token))))
         self._token = token
         held.model_copy(update={"token": token, "next_token": None}).save(self._path)
 
     def probe(self) -> int:
         """Upload a body of the largest size that a job sends; returns the bytes that arrived."""
-        reply = self._call("PUT", "probe", content=bytes(CHUNK_BYTES))
+        reply = self.call("PUT", "probe", content=bytes(CHUNK_BYTES))
         return api.Probe.model_validate_json(reply.content).received
 
     def work(self, tag: str = "", wait: float = MAX_WAIT_SECONDS) -> api.Work:
         """This site's running jobs, as soon as they differ from those that `tag` came with."""
-        reply = self._call("GET", "work", params={"tag": tag, "wait": wait})
+        reply = self.call("GET", "work", params={"tag": tag, "wait": wait})
         return api.Work.model_validate_json(reply.content)
 
     def exchange(
@@ -134,7 +138,7 @@ class Connection:
         upload = (job, step, len(view))
         for offset in range(self._resume_at.pop(upload, 0), len(view), CHUNK_BYTES):
             try:
-                reply = self._call(
+                reply = self.call(
                     "PUT",
                     f"jobs/{job}/steps/{step}",
                     params={"offset": offset, "size": len(view), "wait": wait},
@@ -147,7 +151,7 @@ class Connection:
 
     def fetch(self, job: str, step: int, wait: float = MAX_WAIT_SECONDS) -> bytes | None:
         """Keep waiting for an inbox after `exchange` returned None."""
-        return _inbox(self._call("GET", f"jobs/{job}/steps/{step}", params={"wait": wait}))
+        return _inbox(self.call("GET", f"jobs/{job}/steps/{step}", params={"wait": wait}))
 
     def report_failure(self, job: str, step: int, envelope: Bytes) -> None:
         """Post a failure envelope. It ends the job whatever step that has reached."""
@@ -155,25 +159,38 @@ class Connection:
             self.exchange(job, step, envelope, wait=0)
 
     def sites(self) -> list[Member]:
-        return TypeAdapter(list[Member]).validate_json(self._call("GET", "sites").content)
+        return TypeAdapter(list[Member]).validate_json(self.call("GET", "sites").content)
 
     def submit(self, request: JobRequest) -> JobStatus:
-        return JobStatus.model_validate_json(self._call("POST", "jobs", **_json(request)).content)
+        return JobStatus.model_validate_json(self.call("POST", "jobs", **_json(request)).content)
 
     def status(self, job: str, wait: float = 0) -> JobStatus:
         """The job's status once it has ended or `wait` seconds have passed."""
-        reply = self._call("GET", f"jobs/{job}", params={"wait": wait})
+        reply = self.call("GET", f"jobs/{job}", params={"wait": wait})
         return JobStatus.model_validate_json(reply.content)
 
     def jobs(self, limit: int = 50, prefix: str = "") -> list[JobStatus]:
         """The newest jobs that this member may see, of those whose ID starts with `prefix`."""
-        reply = self._call("GET", "jobs", params={"limit": limit, "prefix": prefix})
+        reply = self.call("GET", "jobs", params={"limit": limit, "prefix": prefix})
         return TypeAdapter(list[JobStatus]).validate_json(reply.content)
 
     def cancel(self, job: str) -> JobStatus:
-        return JobStatus.model_validate_json(self._call("POST", f"jobs/{job}/cancel").content)
+        return JobStatus.model_validate_json(self.call("POST", f"jobs/{job}/cancel").content)
 
-    def _call(self, method: str, route: str, **request: Any) -> httpx.Response:
+    def propose(self, terms: StudyRequest) -> StudyStatus:
+        return StudyStatus.model_validate_json(self.call("POST", "studies", **_json(terms)).content)
+
+    def studies(self) -> list[StudyStatus]:
+        """The newest proposed studies that this member may see."""
+        reply = self.call("GET", "studies", timeout=_BRIEF_SECONDS)
+        return TypeAdapter(list[StudyStatus]).validate_json(reply.content)
+
+    def report_decision(self, code: str, decision: Decision) -> None:
+        report = DecisionReport(decision=decision)
+        self.call("PUT", f"studies/{code}/decision", timeout=_BRIEF_SECONDS, **_json(report))
+
+    def call(self, method: str, route: str, **request: Any) -> httpx.Response:
+        """Make one request under /v1/ with this member's token. `request` goes to httpx."""
         used = self._token
         try:
             return self._send(method, route, used, **request)

@@ -1,18 +1,30 @@
 """How a member reaches the coordinator: whom it trusts, by which proxy, and what went wrong."""
 
 import ssl
-import urllib.request
+from contextlib import suppress
+from datetime import UTC, datetime
+from email.utils import parsedate_to_datetime
 from pathlib import Path
 
 import httpx
+import truststore
 
 from clearradius_shared import api
 from clearradius_shared.errors import ClearRadiusError, InputError
 from clearradius_shared.limits import CHUNK_BYTES, PROTOCOL_VERSION
+from clearradius_site.client.proxies import environment_proxy
+
+# A longer pause, asked for by mistake or through a wrong clock, would run into a job's deadline.
+MAX_RETRY_AFTER_SECONDS = 600.0
 
 
 class Unavailable(ClearRadiusError):
     """The coordinator cannot be reached or cannot answer now. The same call may be repeated."""
+
+    def __init__(self, message: str, retry_after: float | None = None) -> None:
+        super().__init__(message)
+        self.retry_after = retry_after
+        """How many seconds the server or a proxy asked to be left alone for, if it said."""
 
 
 class Refused(ClearRadiusError):
@@ -37,7 +49,7 @@ def open_client(
 ) -> httpx.Client:
     address = httpx.URL(api.checked_url(url))
     # Plain HTTP is on loopback, and must not leave the machine through a proxy.
-    proxy = (proxy or _environment_proxy(address)) if address.scheme == "https" else None
+    proxy = (proxy or environment_proxy(address)) if address.scheme == "https" else None
     try:
         transport = httpx.HTTPTransport(
             verify=_trust(pinned, ca_file) if address.scheme == "https" else False,
@@ -55,13 +67,6 @@ def open_client(
     )
 
 
-def _environment_proxy(address: httpx.URL) -> str | None:
-    if api.is_loopback(address.host) or urllib.request.proxy_bypass(address.netloc.decode()):
-        return None
-    proxies = urllib.request.getproxies()
-    return proxies.get("https") or proxies.get("all")
-
-
 def _proxy(url: str, ca_file: Path | None) -> httpx.Proxy:
     trust = _trust(None, ca_file) if url.startswith("https://") else None
     return httpx.Proxy(url if "://" in url else f"http://{url}", ssl_context=trust)
@@ -75,8 +80,6 @@ def _trust(pinned: str | None, ca_file: Path | None) -> ssl.SSLContext:
         # A pin names one server by itself. An authority vouches for many, so names matter.
         context.check_hostname = ca_file is not None
     else:
-        import truststore
-
         context = truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     if ca_file:
         try:
@@ -98,7 +101,8 @@ def send(client: httpx.Client, request: httpx.Request) -> httpx.Response:
         hint = f"; it must allow bodies of {CHUNK_BYTES:,} bytes" * (response.status_code == 413)
         raise Unavailable(
             f"A proxy or another server answered for the coordinator at {url} "
-            f"with HTTP {response.status_code}{hint}."
+            f"with HTTP {response.status_code}{hint}.",
+            _retry_after(response),
         )
     if version != str(PROTOCOL_VERSION):
         raise ClearRadiusError(api.version_mismatch(version, PROTOCOL_VERSION))
@@ -109,8 +113,19 @@ def send(client: httpx.Client, request: httpx.Request) -> httpx.Response:
     except ValueError:
         raise Unavailable(f"{url} answered with HTTP {response.status_code}.") from None
     if response.is_server_error or problem.code == "rate_limited":
-        raise Unavailable(problem.message)
+        raise Unavailable(problem.message, _retry_after(response))
     raise {"unauthorized": Unauthorized, "ended": JobEnded}.get(problem.code, Refused)(problem)
+
+
+def _retry_after(response: httpx.Response) -> float | None:
+    """The pause that a reply asks for. The header holds either seconds or a date."""
+    text = response.headers.get("retry-after", "")
+    with suppress(ValueError, TypeError):
+        if text.isdecimal():
+            return min(float(text), MAX_RETRY_AFTER_SECONDS)
+        seconds = (parsedate_to_datetime(text) - datetime.now(UTC)).total_seconds()
+        return min(max(seconds, 0), MAX_RETRY_AFTER_SECONDS)
+    return None
 
 
 def _unreachable(url: str, error: httpx.RequestError) -> ClearRadiusError:

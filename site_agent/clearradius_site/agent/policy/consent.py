@@ -4,6 +4,7 @@ from datetime import date
 
 from clearradius_shared.errors import JobError, Reason
 from clearradius_shared.plan import Plan
+from clearradius_shared.study import Proposal
 from clearradius_site.agent.policy.rules import Policy
 from clearradius_site.agent.policy.studies import Study
 
@@ -11,11 +12,10 @@ from clearradius_site.agent.policy.studies import Study
 def check_plan(plan: Plan, site: str, policy: Policy, study: Study | None) -> Study:
     """Checked before a table is touched, and again before every send."""
     others = [name for name in plan.sites if name != site]
-    _require(plan.analyst in policy.analysts, Reason.ANALYSTS)
-    for name in others:
-        _require(name in policy.partners, Reason.PARTNERS)
-        _require(policy.partners[name] == plan.keys[name].fingerprint, Reason.PARTNER_KEY)
-    _require(plan.target == site or plan.target in policy.targets, Reason.TARGETS)
+    if study and study.proposal:
+        _check_proposed_terms(plan, study.proposal)
+    else:
+        _check_pinned_parties(plan, site, policy)
     _require(max(plan.clusters) <= policy.max_clusters, Reason.MAX_CLUSTERS)
     _require(policy.allow_exact or not plan.exact, Reason.ALLOW_EXACT)
     _require(plan.tables[site] in policy.tables, Reason.TABLE_UNKNOWN)
@@ -41,6 +41,26 @@ def check_link(plan: Plan, site: str, policy: Policy, listed: int, linked: int) 
 def check_released(policy: Policy, matrices: int) -> None:
     """`matrices` counts the table version's releases, with the one about to be made."""
     _require(matrices <= policy.max_matrices, Reason.MAX_MATRICES)
+
+
+def _check_pinned_parties(plan: Plan, site: str, policy: Policy) -> None:
+    _require(plan.analyst in policy.analysts, Reason.ANALYSTS)
+    for name in plan.sites:
+        if name != site:
+            _require(name in policy.partners, Reason.PARTNERS)
+            _require(policy.partners[name] == plan.keys[name].fingerprint, Reason.PARTNER_KEY)
+    _require(plan.target == site or plan.target in policy.targets, Reason.TARGETS)
+
+
+def _check_proposed_terms(plan: Plan, proposal: Proposal) -> None:
+    """A job may leave out some of the study's sites, and may add nothing."""
+    _require(plan.analyst == proposal.analyst, Reason.ANALYSTS)
+    _require(plan.analyst_key in (None, proposal.analyst_key), Reason.STUDY_KEY)
+    for name, table in plan.tables.items():
+        _require(table in proposal.sites.get(name, ()), Reason.STUDY)
+        _require(plan.keys[name] == proposal.keys[name], Reason.STUDY_KEY)
+    _require(plan.target == proposal.target, Reason.TARGETS)
+    _require(set(proposal.describing).isdisjoint(plan.clustering_sites), Reason.STUDY_DESCRIBING)
 
 
 def _require(allowed: bool, reason: Reason) -> None:

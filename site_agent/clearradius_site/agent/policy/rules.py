@@ -42,6 +42,7 @@ class Policy(FrozenModel):
     min_overlap: Count = 20
     max_listed: Count = 2_000_000
     max_matrices: Count = 2000
+    max_releases: Count = 5
     allow_exact: bool = False
     retention_days: Annotated[int, Field(ge=1, le=36_500)] = 365
     dask_scheduler: str | None = None
@@ -55,6 +56,7 @@ class Policy(FrozenModel):
             f"Pinned partners: {', '.join(self.partners) or 'none'}.",
             f"Accepted analysts: {', '.join(self.analysts) or 'none'}.",
             f"Accepted targets besides this site: {', '.join(self.targets) or 'none'}.",
+            "A study that is approved by its code brings its own partners, analyst and target.",
             "Only IDs on the eligible list are used."
             if self.eligible
             else "Every record of the table is eligible.",
@@ -63,6 +65,7 @@ class Policy(FrozenModel):
             f"A target may list at most {self.max_listed:,} IDs, "
             f"and this site must hold at least {self.min_overlap:,} of them.",
             f"At most {self.max_matrices:,} matrices are released per table version.",
+            f"Statistics are released for at most {self.max_releases:,} clusterings of it.",
             f"Exact jobs are {'allowed' if self.allow_exact else 'refused'}.",
             f"Results are kept for {self.retention_days:,} days.",
         ]

@@ -2,21 +2,19 @@
 
 import json
 from dataclasses import dataclass
-from datetime import date, timedelta
-from typing import Annotated, Any
+from datetime import date
+from typing import Any
 
 from sqlalchemy import Connection, Row, bindparam, select, update
 from sqlalchemy.dialects.sqlite import insert
 
 from clearradius_shared.errors import InputError
-from clearradius_shared.plan import FrozenModel, JobRequest, Name
+from clearradius_shared.plan import FrozenModel, Name, Purpose
+from clearradius_shared.study import DEFAULT_JOBS, Proposal, default_end
 from clearradius_site.agent.policy.rules import Policy
 from clearradius_site.agent.store.folder import StateFolder
 from clearradius_site.agent.store.schema import studies, versions
 from clearradius_site.agent.store.table_versions import TableVersion
-
-DEFAULT_JOBS = 20
-DEFAULT_DAYS = 180
 
 _ALL = select(studies, versions.c.number).join(versions).order_by(studies.c.id)
 _ONE = _ALL.where(
@@ -27,11 +25,12 @@ _ONE = _ALL.where(
 class Terms(FrozenModel):
     """What the owner says. A term left out stays as it was, or takes its default."""
 
-    purpose: Annotated[str, JobRequest.model_fields["purpose"]]
+    purpose: Purpose
     partners: list[Name] | None = None
     max_jobs: int | None = None
     until: date | None = None
     share_labels: bool | None = None
+    proposal: Proposal | None = None
 
 
 @dataclass(frozen=True)
@@ -48,10 +47,13 @@ class Study:
     until: date
     share_labels: bool
     withdrawn: bool
+    proposal: Proposal | None
+    """For a study approved by its code: its analyst, target and keys, in place of the policy's."""
 
 
 def _study(row: Row[Any]) -> Study:
-    return Study(**{**row._asdict(), "partners": json.loads(row.partners)})
+    proposal = Proposal.model_validate_json(row.proposal) if row.proposal else None
+    return Study(**{**row._asdict(), "partners": json.loads(row.partners), "proposal": proposal})
 
 
 def find_study(connection: Connection, purpose: str, table: str) -> Study | None:
@@ -72,14 +74,19 @@ def approve(site: StateFolder, policy: Policy, terms: Terms, version: TableVersi
         values: dict[str, Any] = {
             "partners": sorted(pinned),
             "max_jobs": DEFAULT_JOBS,
-            "until": date.today() + timedelta(DEFAULT_DAYS),
+            "until": default_end(),
             "share_labels": False,
+            "proposal": None,
         }
         if earlier:
             values = {term: getattr(earlier, term) for term in values}
-        values |= terms.model_dump(exclude_none=True)
+        values |= {term: value for term, value in terms if value is not None}
         partners = sorted(set(values["partners"]) - {site.name})
-        if unpinned := [name for name in partners if name not in pinned]:
+        if proposal := values["proposal"]:
+            if outside := [name for name in partners if name not in proposal.sites]:
+                raise InputError(f"'{outside[0]}' is not a site of this study as it was proposed.")
+            values["proposal"] = proposal.model_dump_json()
+        elif unpinned := [name for name in partners if name not in pinned]:
             raise InputError(f"Pin '{unpinned[0]}' first: clearradius site pin NAME FINGERPRINT.")
         if values["until"] < date.today():
             raise InputError(f"The end date {values['until']} has passed; set a later --until.")

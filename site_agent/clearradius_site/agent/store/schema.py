@@ -47,6 +47,8 @@ studies = Table(
     Column("until", Date, nullable=False),
     Column("share_labels", Boolean, nullable=False),
     Column("withdrawn", Boolean, nullable=False),
+    # The JSON of the proposal, for a study that was approved by its code.
+    Column("proposal", Text),
     UniqueConstraint("purpose", "table_name"),
 )
 
