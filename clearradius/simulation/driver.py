@@ -1,4 +1,4 @@
-"""Drives a job's machines in one process, with the seals and routing of a deployment."""
+"""Drives a job's machines in one process, with the routing of a deployment."""
 
 import secrets
 from collections.abc import Callable, Iterable, Mapping
@@ -7,14 +7,16 @@ from typing import TypeVar
 
 from clearradius_coordinator import protocol as coordinator
 from clearradius_shared.errors import JobError
-from clearradius_shared.messages import Step
 from clearradius_shared.plan import JobRequest, Plan
-from clearradius_shared.progress import OnProgress, Progress, Stage, ignore_progress
+from clearradius_shared.progress import OnProgress, ignore_progress
 from clearradius_site.jobs.stored import StoredModel
 from clearradius_site.numerics.blocks import single_threaded_blas
+from clearradius_site.protocol.direct import direct_machines
 from clearradius_site.protocol.identity import Identity
 from clearradius_site.protocol.machine import SiteMachine
+from clearradius_site.protocol.matching import MatchKeys
 from clearradius_site.protocol.release import Outgoing
+from clearradius_site.summarise.match_keys import exact_keys
 from clearradius_site.summary.summary import Summary
 
 Value = TypeVar("Value")
@@ -38,31 +40,25 @@ def run_machines(
     request: JobRequest,
     summaries: Mapping[str, Summary],
     *,
+    keys: Mapping[str, MatchKeys] | None = None,
     models: Mapping[str, StoredModel] | None = None,
     on_progress: OnProgress = ignore_progress,
 ) -> dict[str, SiteMachine]:
     """Run a job to its end and return every site's finished machine.
 
-    `models` are those of the earlier job, when records are being assigned.
+    Without `keys`, records link by their exact IDs. `models` are those of the earlier job, when
+    records are being assigned.
     """
-    identities = {site: Identity.generate() for site in request.sites}
-    keys = {site: identity.public for site, identity in identities.items()}
-    plan = Plan(**request.model_dump(), job=secrets.token_hex(16), analyst="local", keys=keys)
-    job_key = secrets.token_bytes(32)
-    machines = {
-        site: SiteMachine(
-            plan, site, identity, summaries[site], job_key=job_key, model=(models or {}).get(site)
-        )
-        for site, identity in identities.items()
-    }
+    public = {site: Identity.generate().public for site in request.sites}
+    plan = Plan(**request.model_dump(), job=secrets.token_hex(16), analyst="local", keys=public)
+    keys = keys or {site: exact_keys(summary) for site, summary in summaries.items()}
+    machines = direct_machines(plan, summaries, keys, models or {}, on_progress)
     threaded = bool(plan.partners) and len(summaries[plan.target].rows) >= _THREADED_RECORDS
-    _relay(plan, machines, threaded, on_progress)
+    _relay(plan, machines, threaded)
     return machines
 
 
-def _relay(
-    plan: Plan, machines: Mapping[str, SiteMachine], threaded: bool, on_progress: OnProgress
-) -> None:
+def _relay(plan: Plan, machines: Mapping[str, SiteMachine], threaded: bool) -> None:
     """Stand in for the coordinator's service: pass envelopes on until every site is done."""
     bytes_sent = dict.fromkeys(plan.sites, 0)
     posted: dict[str, bytes] = {}
@@ -72,13 +68,12 @@ def _relay(
         try:
             if not posted:
                 return machines[site].start()
-            inbox = coordinator.inbox(plan, step - 1, site, posted.__getitem__, bytes_sent)
+            inbox = coordinator.inbox(plan, site, posted.__getitem__, bytes_sent)
             return machines[site].receive(inbox)
         except JobError as error:
             raise JobError(error.reason, error.detail or error.reason.explain(site)) from None
 
     while True:
-        on_progress(Progress(stage=Stage.LINKING if step < Step.ROUNDS else Stage.CLUSTERING))
         if threaded:
             outgoing = for_each_site(advance, plan.sites)
         else:

@@ -19,6 +19,7 @@ from clearradius_site.outputs.conclude import conclude
 from clearradius_site.protocol.machine import Outcome
 from clearradius_site.summarise.build import summarise
 from clearradius_site.summarise.ids import Ordered
+from clearradius_site.summarise.match_keys import match_keys
 from clearradius_site.summarise.versions import as_newcomers
 from clearradius_site.summary.summary import Scale
 from clearradius_site.tables import Table, read_table
@@ -33,6 +34,7 @@ class MemoryTransport:
         machines = run_machines(
             request,
             {name: site.summary for name, site in self.sites.items()},
+            keys={name: match_keys(site.table, site.summary) for name, site in self.sites.items()},
             models={name: site.model for name, site in self.earlier.items()},
             on_progress=on_progress,
         )

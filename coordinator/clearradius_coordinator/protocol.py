@@ -1,25 +1,21 @@
-"""The coordinator's half of the protocol, without I/O.
+"""The coordinator's half of the protocol, without I/O. It reads heads, and only relays bodies.
 
 Its whole state is the step number and that step's envelopes. A driver (the REST service, or the
 in-memory simulation) calls `admit` on each envelope, `settle` once all are in, and then `inbox`.
 """
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 
-import numpy as np
-from numpy.typing import NDArray
-
-from clearradius_shared import limits
 from clearradius_shared.errors import JobError, Reason
 from clearradius_shared.messages import (
     Bytes,
     EnvelopeHead,
     InboxHead,
     Kind,
-    Step,
+    Label,
+    Phase,
     addresses_from,
     frame,
-    parts_of,
     reaches,
     unframe,
 )
@@ -27,70 +23,62 @@ from clearradius_shared.plan import Plan
 
 
 def admit(plan: Plan, step: int, site: str, envelope: Bytes) -> EnvelopeHead:
-    """Check one envelope's form. A head of kind "failure" ends the job at once."""
+    """Check one envelope's form, and return its head. A "failure" ends the job at once."""
     head, bodies = unframe(envelope, EnvelopeHead)
-    parts = parts_of(head.labels, bodies)
-    owed = addresses_from(plan, step, site) if head.kind == "parts" else []
-    well_formed = (
-        [(label.address, label.step) for label in head.labels] == [(to, step) for to in owed]
-        and (head.kind == "failure") == (head.reason is not None)
-        and (head.kind != "done" or step >= Step.ROUNDS or not plan.partners)
-    )
-    if not well_formed:
-        raise JobError(Reason.MALFORMED)
-    if step == Step.LINK and parts:
-        size, ragged = divmod(len(parts[0].body), 8)
-        if ragged or not 0 < size <= limits.MAX_RECORDS:
-            raise JobError(Reason.MALFORMED)
+    check_head(plan, step, site, head, len(bodies))
     return head
 
 
+def check_head(plan: Plan, step: int, site: str, head: EnvelopeHead, bodies: int) -> None:
+    """Refuse an envelope unless it has the parts that `site` owes in one of this step's phases."""
+    addresses = [label.address for label in head.labels]
+    # Only the sites know when linking ends, and each of them checks its own inbox.
+    phases = (Phase.ROUNDS, Phase.LINK) if step else (Phase.PLAN,)
+    owed = (addresses_from(plan, phase, site) for phase in phases)
+    well_formed = (
+        (addresses in owed if head.kind == "parts" else not addresses)
+        and len(addresses) == bodies
+        and all(label.step == step for label in head.labels)
+        and (head.kind == "failure") == (head.reason is not None)
+        and (head.kind != "done" or step > 1 or not plan.partners)
+    )
+    if not well_formed:
+        raise JobError(Reason.MALFORMED)
+
+
 def settle(kinds: Collection[Kind]) -> bool:
-    """Whether the job has finished, given the kind of every site's envelope in one step."""
+    """Say whether the job has finished, given the kind of every site's envelope in one step."""
     if len(set(kinds)) > 1:
         raise JobError(Reason.MALFORMED)
     return "done" in kinds
 
 
+def route(plan: Plan, site: str, heads: Mapping[str, EnvelopeHead]) -> list[tuple[str, int]]:
+    """List the parts of a site's inbox in order, each by its sender and its place there."""
+    return [
+        (sender, place)
+        for sender in plan.sites
+        for place, label in enumerate(heads[sender].labels)
+        if reaches(plan, label.address, site)
+    ]
+
+
+def inbox_head(
+    plan: Plan, site: str, labels: Sequence[Label], bytes_sent: Mapping[str, int]
+) -> InboxHead:
+    """Make the head of an inbox. Only the target's tells of the other sites' traffic."""
+    shown = {name: size for name, size in bytes_sent.items() if site in (name, plan.target)}
+    return InboxHead(labels=tuple(labels), bytes_sent=shown)
+
+
 def inbox(
-    plan: Plan,
-    step: int,
-    site: str,
-    envelope_of: Callable[[str], Bytes],
-    bytes_sent: Mapping[str, int],
+    plan: Plan, site: str, envelope_of: Callable[[str], Bytes], bytes_sent: Mapping[str, int]
 ) -> bytes:
-    """What `site` receives for a settled step: the parts that α and the protocol send its way."""
-    if step == Step.LINK:
-        listed = _pseudonyms(envelope_of(plan.target))
-        # The target's list is its own, so it needs no positions.
-        found = [] if site == plan.target else [link(listed, _pseudonyms(envelope_of(site)))]
-        return frame(InboxHead(listed=len(listed)), [each.data.cast("B") for each in found])
-    parts = []
+    """Build what `site` receives for a settled step."""
+    heads, bodies = {}, {}
     for sender in plan.sites:
-        if sender != site:
-            head, bodies = unframe(envelope_of(sender), EnvelopeHead)
-            sent = parts_of(head.labels, bodies)
-            parts += [part for part in sent if reaches(plan, part.label.address, site)]
-    labels = tuple(part.label for part in parts)
-    head_out = InboxHead(labels=labels, bytes_sent=dict(bytes_sent))
-    return frame(head_out, [part.body for part in parts])
-
-
-def link(listed: NDArray[np.uint64], held: NDArray[np.uint64]) -> NDArray[np.int32]:
-    """Where each of a site's pseudonyms sits in the target's sorted list, or -1."""
-    positions = np.searchsorted(listed, held).astype("<i4")
-    positions[listed.take(positions, mode="clip") != held] = -1
-    return positions
-
-
-def census(plan: Plan, site: str, envelope_of: Callable[[str], Bytes]) -> tuple[int, int]:
-    """From the link step's envelopes: how many records `site` holds, and how many are linked."""
-    held = _pseudonyms(envelope_of(site))
-    if site == plan.target:
-        return len(held), len(held)
-    return len(held), int((link(_pseudonyms(envelope_of(plan.target)), held) >= 0).sum())
-
-
-def _pseudonyms(envelope: Bytes) -> NDArray[np.uint64]:
-    _, (body,) = unframe(envelope, EnvelopeHead)
-    return np.require(np.frombuffer(body, "<u8"), requirements="A")
+        heads[sender], bodies[sender] = unframe(envelope_of(sender), EnvelopeHead)
+    parts = route(plan, site, heads)
+    labels = [heads[sender].labels[place] for sender, place in parts]
+    head = inbox_head(plan, site, labels, bytes_sent)
+    return frame(head, [bodies[sender][place] for sender, place in parts])

@@ -12,7 +12,9 @@ from urllib.parse import urlsplit
 from pydantic import Field
 
 from clearradius_shared.errors import InputError, Reason
+from clearradius_shared.messages import Phase, Status
 from clearradius_shared.plan import FrozenModel, HexKey, Name, Plan, PublicKeys
+from clearradius_shared.progress import Progress, Stage
 
 PROTOCOL_HEADER = "clearradius-protocol"
 # Proxies commonly cut a silent request off after 30 s.
@@ -167,19 +169,29 @@ class Failure(FrozenModel):
 
 
 class SiteProgress(FrozenModel):
-    """The counts of records are known once every site has accepted the overlap."""
+    """What a site has told of a job. A partner gives its counts once it accepts the overlap."""
 
     records: int | None = None
     linked: int | None = None
     bytes_sent: int = 0
+    progress: Progress | None = None
+    """From the target, the stage of the last step that was completed."""
+    round: int = 0
+    """From the target, how many steps the method has completed."""
 
+    @property
+    def phase(self) -> Phase:
+        """Tell from the target's progress which phase its job is in."""
+        if self.progress is None:
+            return Phase.PLAN
+        return Phase.ROUNDS if self.round else Phase.LINK
 
-_STAGES = {
-    "plan": "signing the plan",
-    "key": "sharing the job key",
-    "link": "linking records",
-    "confirm": "confirming the links",
-}
+    def after(self, status: Status, size: int) -> Self:
+        """Take in the site's envelope of a step that has been completed."""
+        told: dict[str, object] = dict(status.counts or ())
+        if status.progress:
+            told |= {"progress": status.progress, "round": status.round}
+        return self.model_copy(update=told | {"bytes_sent": self.bytes_sent + size})
 
 
 class JobStatus(FrozenModel):
@@ -206,7 +218,12 @@ class JobStatus(FrozenModel):
         """How far the job has come, in a word or two."""
         if self.state == State.QUEUED:
             return "queued"
-        return _STAGES.get(self.phase, f"round {self.round}")
+        return f"round {self.round}" if self.round else str(self.progress or Stage.SIGNING)
+
+    @property
+    def progress(self) -> Progress | None:
+        """The stage that the target last reported."""
+        return self.sites[self.plan.target].progress
 
 
 class Probe(FrozenModel):

@@ -1,6 +1,6 @@
 """Limits that every party enforces, set above real use."""
 
-PROTOCOL_VERSION = 1
+PROTOCOL_VERSION = 2
 MAX_SITES = 100
 MAX_CLUSTERS = 200
 MAX_RECORDS = 100_000_000

@@ -6,41 +6,30 @@ A job moves in steps. In each, every site posts one envelope and gets back one i
 import struct
 from collections.abc import Sequence
 from dataclasses import dataclass
-from enum import IntEnum, StrEnum
+from enum import StrEnum
 from typing import Annotated, Literal, TypeVar
 
 from pydantic import Field
 
 from clearradius_shared.errors import JobError, Reason
 from clearradius_shared.plan import FrozenModel, Name, Plan
+from clearradius_shared.progress import Count, Progress
 
 Bytes = bytes | memoryview
-COORDINATOR = "coordinator"
 Kind = Literal["parts", "done", "failure"]
 
 
-class Step(IntEnum):
-    """The steps that open every job. All later ones are rounds."""
+class Phase(StrEnum):
+    """The parts of a job. The plan takes step 0, and the others as many steps as they need."""
 
-    PLAN = 0
-    KEY = 1
-    LINK = 2
-    CONFIRM = 3
-    ROUNDS = 4
-
-
-def phase_of(step: int) -> str:
-    return Step(min(step, Step.ROUNDS)).name.lower()
-
-
-def round_of(step: int) -> int:
-    return max(0, step - Step.CONFIRM)
+    PLAN = "plan"
+    LINK = "link"
+    ROUNDS = "rounds"
 
 
 class Channel(StrEnum):
-    CONSENT = "consent"  # every site to every other: a signature on the plan
-    KEY = "key"  # the target to one partner: the job key
-    PSEUDONYMS = "pseudonyms"  # every site to the coordinator
+    CONSENT = "consent"  # a site to one that it will write to: its signature on the plan, and keys
+    LINK = "link"  # between the target and one partner: private set intersection
     PARTITION = "partition"  # every site to the sites that give it a weight
     REPORT = "report"  # a partner to the target
     CALL = "call"  # the target to every partner
@@ -52,41 +41,42 @@ class Address(FrozenModel):
     recipient: Name | None = None
 
 
-def addresses_from(plan: Plan, step: int, sender: str) -> list[Address]:
-    """The parts that `sender` owes in `step`: always these, so a dropped part is noticed."""
+def link_peers(plan: Plan, site: str) -> tuple[str, ...]:
+    """Name the sites with which `site` links its records."""
+    return plan.partners if site == plan.target else (plan.target,)
+
+
+def addresses_from(plan: Plan, phase: Phase, sender: str) -> list[Address]:
+    """List the parts that `sender` owes in each step of a phase, so that a lost one is noticed."""
+
+    def to(channel: Channel, recipient: str | None = None) -> Address:
+        return Address(sender=sender, channel=channel, recipient=recipient)
+
     is_target = sender == plan.target
-    steering = Channel.CALL if is_target else Channel.REPORT
-    if step == Step.KEY:
-        recipients = plan.partners if is_target else ()
-        return [Address(sender=sender, channel=Channel.KEY, recipient=to) for to in recipients]
-    channels: dict[int, list[Channel]] = {
-        Step.PLAN: [Channel.CONSENT],
-        Step.LINK: [Channel.PSEUDONYMS],
-        Step.CONFIRM: [steering],
-    }
-    return [
-        Address(sender=sender, channel=channel)
-        for channel in channels.get(step, [Channel.PARTITION, steering])
-    ]
+    if phase == Phase.ROUNDS:
+        return [to(Channel.PARTITION), to(Channel.CALL if is_target else Channel.REPORT)]
+    peers = link_peers(plan, sender)
+    if phase == Phase.LINK:
+        return [to(Channel.LINK, peer) for peer in peers] + [to(Channel.CALL)] * is_target
+    readers = (site for site in plan.sites if site in peers or plan.hears(site, sender))
+    return [to(Channel.CONSENT, reader) for reader in readers]
 
 
 def reaches(plan: Plan, address: Address, site: str) -> bool:
-    """The routing table. The coordinator follows it and each site checks that it did."""
+    """Say whether a part is for `site`. This decides both its route and who is given its key."""
     match address.channel:
-        case Channel.CONSENT | Channel.CALL:
-            return site != address.sender
-        case Channel.KEY:
+        case Channel.CONSENT | Channel.LINK:
             return site == address.recipient
         case Channel.PARTITION:
             return plan.hears(site, address.sender)
         case Channel.REPORT:
             return site == plan.target
-        case Channel.PSEUDONYMS:
-            return False
+        case Channel.CALL:
+            return site != address.sender
 
 
 class Label(FrozenModel):
-    """The readable outside of a part."""
+    """A label is the readable outside of a part."""
 
     address: Address
     step: Annotated[int, Field(ge=0)]
@@ -99,16 +89,32 @@ class Part:
     body: Bytes
 
 
+class RecordCounts(FrozenModel):
+    """How many records a site listed, and how many of them are among the target's."""
+
+    records: Count
+    linked: Count
+
+
+class Status(FrozenModel):
+    """What a site tells the coordinator, and so the analyst. No result depends on it."""
+
+    counts: RecordCounts | None = None
+    progress: Progress | None = None
+    """From the target, the stage that this step belongs to."""
+    round: Count = 0
+    """From the target, how many steps the method has taken with this one."""
+
+
 class EnvelopeHead(FrozenModel):
     kind: Kind
     labels: tuple[Label, ...] = ()
     reason: Reason | None = None
+    status: Status = Status()
 
 
 class InboxHead(FrozenModel):
     labels: tuple[Label, ...] = ()
-    listed: Annotated[int, Field(ge=0)] = 0
-    """In the link step, the length of the target's list. The one body holds the positions."""
     bytes_sent: dict[Name, int] = Field(default_factory=dict)
     """The coordinator's count so far, for the result's summary. Nothing is computed from it."""
 
@@ -118,7 +124,7 @@ _LENGTH = struct.Struct("<I")
 
 
 def frame(head: FrozenModel, bodies: Sequence[Bytes] = ()) -> bytes:
-    """A JSON head and any number of bodies, each behind its length."""
+    """Join a JSON head and any number of bodies, each behind its length."""
     pieces = [head.model_dump_json(exclude_defaults=True).encode(), *bodies]
     return b"".join(item for piece in pieces for item in (_LENGTH.pack(len(piece)), piece))
 

@@ -9,13 +9,13 @@ import pytest
 from sqlalchemy import update
 
 from clearradius_shared.errors import Reason
-from clearradius_shared.messages import Step
 from clearradius_site.agent import journal, runner, table_store
 from clearradius_site.agent.backoff import Stopped
 from clearradius_site.agent.store import schema
 from clearradius_site.agent.store.jobs import list_jobs
 from clearradius_site.client.connection import Unavailable
-from support.owners import eventually, files_holding, write_table
+from support.owners import drop_links, eventually, files_holding, write_table
+from support.steps import Step
 
 
 def crash_at(pair, owner, step):
@@ -45,10 +45,13 @@ def assert_sent_what_the_ledger_holds(owner):
 @pytest.mark.parametrize("row_bytes", [journal._ROW_BYTES, 0], ids=["rows", "files"])
 def test_a_restart_at_any_step_gives_the_undisturbed_result(pair, monkeypatch, row_bytes):
     monkeypatch.setattr(journal, "_ROW_BYTES", row_bytes)
+    pair.run(link_only=True)
     calm = pair.run()
     last = pair.lab.site.ledger.entries()[-1].step
     for step in [*range(Step.ROUNDS + 2), last]:
         owner = (pair.clinic, pair.lab)[(step + bool(row_bytes)) % 2]
+        if step < Step.ROUNDS:
+            drop_links(owner.site.folder)
         job = crash_at(pair, owner, step)
         owner.start()
         assert pair.clinic.memberships(pair.wait(job)) == pair.clinic.memberships(calm)
@@ -91,7 +94,7 @@ def test_a_replay_that_differs_sends_only_a_failure(pair):
 
 @pytest.mark.parametrize("ending", ["finished", "cancelled while down", "refused"])
 def test_the_key_and_messages_are_gone_from_disk_however_a_job_ends(pair, monkeypatch, ending):
-    monkeypatch.setattr(journal, "_ROW_BYTES", 600)
+    monkeypatch.setattr(journal, "_ROW_BYTES", 1000)
     clinic = pair.clinic
     job = crash_at(pair, clinic, Step.ROUNDS)
     secrets = [list_jobs(clinic.site)[0].job_key, *(data[-32:] for *_, data in clinic.posted)]
@@ -109,7 +112,7 @@ def test_the_key_and_messages_are_gone_from_disk_however_a_job_ends(pair, monkey
 
 
 def test_a_job_id_is_used_once(pair):
-    job = crash_at(pair, pair.lab, Step.KEY)
+    job = crash_at(pair, pair.lab, Step.LINK)
     journal.Journal(pair.lab.site, list_jobs(pair.lab.site)[0].plan).end(None)
     pair.lab.start()
     assert pair.wait(job).failure.reason == Reason.JOB_REUSED

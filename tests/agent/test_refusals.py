@@ -6,12 +6,12 @@ from datetime import date, timedelta
 from sqlalchemy import update
 
 from clearradius_shared.errors import Reason
-from clearradius_shared.messages import Step
 from clearradius_site.agent.policy import settings, studies
 from clearradius_site.agent.store import schema
 from clearradius_site.agent.store.table_versions import live_versions
 from clearradius_site.client.connection import Unavailable
 from support.owners import PURPOSE, write_table
+from support.steps import Step
 
 
 def refusal(pair, **options):
@@ -69,12 +69,11 @@ def test_a_study_covers_its_purpose_partners_jobs_and_days(pair):
 
 
 def test_a_partner_checks_the_list_and_the_overlap_before_saying_whom_it_holds(pair):
-    before_confirming = ["parts"] * Step.CONFIRM + ["failure"]
-    pair.lab.set(min_overlap=91)
-    assert refusal(pair) == (Reason.MIN_OVERLAP, before_confirming)
-    pair.lab.set(min_overlap=90, max_listed=89)
-    assert refusal(pair) == (Reason.MAX_LISTED, before_confirming)
-    pair.lab.set(max_listed=90)
+    pair.lab.set(max_listed=89)
+    assert refusal(pair) == (Reason.MAX_LISTED, ["parts"] * Step.LINK + ["failure"])
+    pair.lab.set(min_overlap=91, max_listed=180)
+    assert refusal(pair) == (Reason.MIN_OVERLAP, ["parts"] * Step.CONFIRM + ["failure"])
+    pair.lab.set(min_overlap=90)
     assert pair.run().failure is None
 
 

@@ -7,7 +7,6 @@ import pytest
 from sqlalchemy import update
 
 from clearradius_shared.errors import InputError, Reason
-from clearradius_shared.messages import Step
 from clearradius_site.agent import retention
 from clearradius_site.agent.forget import forget
 from clearradius_site.agent.policy import settings
@@ -16,6 +15,7 @@ from clearradius_site.agent.store.table_versions import live_versions
 from clearradius_site.agent.table_store import TableStore
 from clearradius_site.tables import Table, description_path
 from support.owners import files_holding, write_table
+from support.steps import Step
 
 
 def group_means(owner):
@@ -104,7 +104,7 @@ def test_a_running_job_outlives_a_longer_eligible_list_but_not_a_shorter_one(pai
     allow(60)
     pair.lab.set(eligible="ok.txt")
     pair.lab.approve()
-    pair.lab.before_send = lambda step: allow({Step.KEY: 61, Step.CONFIRM: 59}.get(step, 60))
+    pair.lab.before_send = lambda step: allow({Step.LINK: 61, Step.CONFIRM: 59}.get(step, 60))
     assert pair.run().failure.reason == Reason.TABLE_CHANGED
     assert [entry.kind for entry in pair.lab.site.ledger.entries()] == ["parts"] * 4 + ["failure"]
 

@@ -1,12 +1,12 @@
 """The console and the API page, in a real browser."""
 
-import numpy as np
+from functools import partial
+
 import pytest
 
 from clearradius_coordinator import admin
 from clearradius_shared.api import Role
 from clearradius_shared.errors import Reason
-from clearradius_shared.messages import Step
 from support.browser import browser, watched_page  # noqa: F401
 from support.coordinator import envelope, failure, running
 
@@ -24,13 +24,7 @@ def populate(coordinator):
     jobs["failed"] = coordinator.submit(*SITES, purpose=MARKUP_PURPOSE)
     coordinator.member(MARKUP_SITE).report_failure(jobs["failed"].job, 0, failure(Reason.STUDY))
     jobs["running"] = plan = coordinator.submit(*SITES, purpose="Sepsis " + "phenotypes" * 12)
-    coordinator.play(plan, range(Step.LINK))
-    for count, site in enumerate(SITES):
-        pseudonyms = np.arange(12_000 - 1000 * count, dtype="<u8").tobytes()
-        coordinator.member(site).exchange(
-            plan.job, Step.LINK, envelope(plan, Step.LINK, site, pseudonyms), 0
-        )
-    coordinator.play(plan, range(Step.CONFIRM, 6))
+    coordinator.play(plan, range(6), partial(envelope, counts=(12_000, 11_000)))
     coordinator.member(SITES[0]).exchange(plan.job, 6, envelope(plan, 6, SITES[0]), 0)
     jobs["queued"] = coordinator.submit(*SITES[:2], purpose="Overlap", link_only=True)
     coordinator.member("never-started")

@@ -96,12 +96,12 @@ def shared(tmp_path_factory):
 
 
 def test_a_version_mismatch_is_named_on_both_sides(shared, monkeypatch):
-    reply = shared.raw().get("/v1/me", headers={PROTOCOL_HEADER: "2"})
+    reply = shared.raw().get("/v1/me", headers={PROTOCOL_HEADER: "3"})
     assert reply.status_code == 400
-    assert "version 1 and this installation speaks version 2" in reply.json()["message"]
+    assert "version 2 and this installation speaks version 3" in reply.json()["message"]
     analyst = shared.analyst()
-    monkeypatch.setattr(transport, "PROTOCOL_VERSION", 2)
-    with pytest.raises(ClearRadiusError, match="coordinator speaks protocol version 1") as raised:
+    monkeypatch.setattr(transport, "PROTOCOL_VERSION", 3)
+    with pytest.raises(ClearRadiusError, match="coordinator speaks protocol version 2") as raised:
         analyst.me()
     assert not isinstance(raised.value, Unavailable)
 

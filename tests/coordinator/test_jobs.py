@@ -17,10 +17,11 @@ from clearradius_coordinator.web import steps
 from clearradius_shared.api import Failure, State
 from clearradius_shared.errors import Reason
 from clearradius_shared.limits import CHUNK_BYTES
-from clearradius_shared.messages import InboxHead, Step, unframe
+from clearradius_shared.messages import InboxHead, unframe
 from clearradius_site.client.connection import JobEnded, Refused, Unauthorized, Unavailable
 from support.coordinator import DONE, envelope, failure, read_elsewhere, running
 from support.postgres import postgres_url  # noqa: F401
+from support.steps import Step
 
 
 @pytest.fixture(scope="module", params=["sqlite", pytest.param("pg", marks=pytest.mark.services)])
@@ -72,7 +73,7 @@ def test_inboxes_are_the_machines_and_come_with_the_post(service):
                 for site in posts
             }
             for site, reply in replies.items():
-                assert reply.result() == protocol.inbox(plan, step, site, posts.get, sent)
+                assert reply.result() == protocol.inbox(plan, site, posts.get, sent)
             assert stored_steps(service) == {step}
     service.play(plan, [6], lambda *_: DONE)
     status = service.analyst().status(plan.job)
@@ -89,7 +90,7 @@ def test_status_names_the_awaited_sites_and_a_late_inbox_can_be_fetched(service)
     status = service.analyst().status(plan.job)
     assert (status.phase, status.awaiting) == ("plan", ("a", "c"))
     service.play(plan, [0])
-    assert b"sealed by c in step 0" in site.fetch(plan.job, 0)
+    assert b"sealed by a in step 0" in site.fetch(plan.job, 0)
 
 
 def test_only_an_identical_repeat_is_accepted(service):
@@ -118,14 +119,14 @@ def test_the_last_post_can_be_repeated_after_the_job_has_finished(service):
     assert service.analyst().status(plan.job).state == State.FINISHED
 
 
-def test_long_lists_link_across_a_restart_in_mid_upload(service, monkeypatch):
+def test_long_messages_are_relayed_across_a_restart_in_mid_upload(service, monkeypatch):
     monkeypatch.setattr(envelopes, "CACHE_BYTES", 1)
     monkeypatch.setattr(steps, "LARGE_STEP_BYTES", CHUNK_BYTES)
     plan = service.submit("a", "b")
-    service.play(plan, range(Step.LINK))
-    lists = {"a": np.arange(0, 600_000, 2, "<u8"), "b": np.arange(0, 900_000, 3, "<u8")}
-    posts = {site: envelope(plan, Step.LINK, site, held.tobytes()) for site, held in lists.items()}
-    service.member("a").exchange(plan.job, Step.LINK, posts["a"], 0)
+    service.play(plan, range(Step.TAGS))
+    lists = {site: np.random.default_rng(0).bytes(2_400_000 + ord(site)) for site in "ab"}
+    posts = {site: envelope(plan, 2, site, lists[site], (300_000, 100_000)) for site in lists}
+    service.member("a").exchange(plan.job, 2, posts["a"], 0)
 
     def put(offset):
         return service.raw("b").put(
@@ -138,10 +139,8 @@ def test_long_lists_link_across_a_restart_in_mid_upload(service, monkeypatch):
     service.restart()
     assert service.analyst().status(plan.job).awaiting == ("b",)
     assert put(CHUNK_BYTES).status_code == 202
-    head, (body,) = unframe(service.member("b").exchange(plan.job, 2, posts["b"]), InboxHead)
-    shared = (lists["b"] % 2 == 0) & (lists["b"] < 600_000)
-    assert head.listed == 300_000
-    assert (np.frombuffer(body, "<i4") == np.where(shared, lists["b"] // 2, -1.0)).all()
+    _, bodies = unframe(service.member("b").exchange(plan.job, 2, posts["b"]), InboxHead)
+    assert bodies == [lists["a"]] * 2
     service.restart()
     service.play(plan, [Step.CONFIRM])
     progress = service.analyst().status(plan.job).sites["b"]

@@ -13,17 +13,17 @@ from clearradius.demo.datasets import write_demo_tables
 from clearradius.request import build_request
 from clearradius.simulation.loopback import COORDINATOR, loopback
 from clearradius_shared.errors import ClearRadiusError, JobError, Reason
-from clearradius_shared.messages import Step
 from clearradius_site.agent.store.jobs import list_jobs
 from clearradius_site.client.credential import Credential
-from support.owners import eventually
+from support.owners import drop_links, eventually
+from support.steps import Step
 from support.traps import Relay
 
 pytestmark = pytest.mark.faults
 
 SITES = TARGET, PARTNER, _ = ("error", "mean", "worst")
 REQUEST = build_request(dict.fromkeys(SITES, "main"), purpose="Faults", clusters=2)
-PHASES = ("plan", "key", "link", "confirm", "rounds", "end")
+PHASES = ("plan", "link", "tags", "confirm", "rounds", "end")
 
 
 class Trial:
@@ -44,7 +44,7 @@ class Trial:
         folder = self.federation.folder(TARGET if party == COORDINATOR else party)
         token = Credential.load(folder / "credential.json").token
         trap = self._relay.set_trap(token, steps[phase], answered=answered)
-        self.federation.submit(REQUEST)
+        self._submit()
         with trap.holding():
             yield
 
@@ -62,8 +62,13 @@ class Trial:
 
     def assert_recovers(self):
         eventually(lambda: not any(self._running_jobs(name) for name in SITES))
-        self.federation.submit(REQUEST)
+        self._submit()
         self.assert_finishes()
+
+    def _submit(self):
+        """Every job links afresh, so that each has the same steps."""
+        drop_links(self.federation.folder(TARGET))
+        self.federation.submit(REQUEST)
 
     def _outcome(self):
         """The target's file, and every site's memberships and entries in its ledger."""

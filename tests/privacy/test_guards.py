@@ -4,14 +4,15 @@ import numpy as np
 import pytest
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 
-from clearradius_shared.errors import Reason
-from clearradius_shared.messages import Channel, InboxHead, Part, Step, frame, parts_of, unframe
+from clearradius_shared.errors import JobError, Reason
+from clearradius_shared.messages import Channel, InboxHead, Part, frame, parts_of, unframe
 from clearradius_shared.plan import Plan
 from clearradius_site.agent.policy import consent, settings
 from clearradius_site.protocol import guards, sealing
 from clearradius_site.protocol.identity import Identity
-from clearradius_site.protocol.sealing import Seal
-from support.federation import IDENTITIES, JOB_KEY, plan_of, run_job
+from clearradius_site.protocol.sealing import SiteSeal
+from support.federation import identity_of, job_secret, plan_of, run_job
+from support.steps import Step
 
 # In `classic`, the two steps from here on carry partitions of one shape, whatever the data.
 ROUND = Step.ROUNDS + 1
@@ -45,10 +46,14 @@ def flip_bits(parts, transcript):
 
 
 def forge(parts, transcript):
-    """The registry, which has the job key, speaks in the clinic's name."""
-    seal = Seal(PLAN, IDENTITIES["registry"])
-    seal.use_job_key(JOB_KEY)
-    return [seal.close(parts[0].label.address, ROUND, seal.open(parts[-1])), *parts[1:]]
+    """The registry, which has the key of the clinic's partitions, speaks in the clinic's name."""
+    seal = SiteSeal(PLAN, "registry", identity_of("registry"), job_secret("clinic"))
+    (content,) = (
+        content
+        for step, channel, content in transcript.plain["registry"]
+        if (step, channel) == (ROUND, Channel.PARTITION)
+    )
+    return [seal.close(parts[0].label.address, ROUND, content), *parts[1:]]
 
 
 def replay(parts, transcript):
@@ -60,6 +65,11 @@ def relabelled_replay(parts, transcript):
     return [Part(each.label.model_copy(update={"step": ROUND + 1}), each.body) for each in old]
 
 
+def add_its_own(parts, transcript):
+    theirs = parts_in(transcript, "registry", ROUND)
+    return [*parts, *(part for part in theirs if part.label.address.sender == "lab")]
+
+
 def swap_senders(parts, _):
     first, call, last = parts
     return [
@@ -69,19 +79,12 @@ def swap_senders(parts, _):
     ]
 
 
-def add_its_own(parts, transcript):
-    theirs = parts_in(transcript, "registry", ROUND)
-    return [*parts, *(part for part in theirs if part.label.address.sender == "lab")]
+def link_of_another(parts, transcript):
+    return [parts_in(transcript, "registry", Step.TAGS)[0], *parts[1:]]
 
 
-def shift_a_link(transcript, site, step):
-    """One of the lab's records is said to be the record before it in the target's list."""
-    if (site, step) != ("lab", Step.LINK):
-        return transcript.inboxes[site, step]
-    head, (body,) = unframe(transcript.inboxes[site, step], InboxHead)
-    positions = np.frombuffer(body, "<i4").copy()
-    positions[np.flatnonzero((positions > 0) & ~np.isin(positions - 1, positions))[0]] -= 1
-    return frame(head, [positions.tobytes()])
+def shift_the_tags(parts, _):
+    return [Part(parts[0].label, bytes(parts[0].body[8:]) + bytes(8)), *parts[1:]]
 
 
 class WithoutTag:
@@ -102,15 +105,11 @@ def skip(*_):
     pass
 
 
-def context_without(*, step=False, address=False, context=Seal._context):
-    def weakened(seal, given_address, given_step):
-        anonymous = given_address.model_copy(update={"sender": "anyone"})
-        return context(seal, anonymous if address else given_address, 0 if step else given_step)
-
-    return Seal, "_context", weakened
+def context_without_step(seal, address, step, context=SiteSeal._context):
+    return context(seal, address, 0)
 
 
-SIGNATURE = Seal, "_verify", skip
+SIGNATURE = sealing, "verify", skip
 TAG = sealing, "AESGCM", WithoutTag
 ADDRESSES = guards, "check_addresses", skip
 PLAN_DIGEST = Plan, "digest", property(lambda plan: bytes(32))
@@ -123,7 +122,7 @@ ATTACKS = {
         ("lab", ROUND + 1, Reason.ALTERED),
         [SIGNATURE, TAG],
     ),
-    "forged by a site with the job key": (
+    "forged by another reader": (
         changing("lab", ROUND, forge),
         ("lab", ROUND + 1, Reason.ALTERED),
         [SIGNATURE],
@@ -136,36 +135,21 @@ ATTACKS = {
     "replayed under the new step's number": (
         changing("lab", ROUND + 1, relabelled_replay),
         ("lab", ROUND + 2, Reason.ALTERED),
-        [context_without(step=True)],
+        [(SiteSeal, "_context", context_without_step)],
     ),
     "reordered": (
         changing("lab", ROUND, lambda parts, _: parts[::-1]),
         ("lab", ROUND + 1, Reason.MISADDRESSED),
         [ADDRESSES],
     ),
-    "given another sender's name": (
-        changing("lab", ROUND, swap_senders),
-        ("lab", ROUND + 1, Reason.ALTERED),
-        [SIGNATURE, context_without(address=True)],
-    ),
     "dropped": (
-        changing("lab", Step.PLAN, lambda parts, _: parts[:1]),
-        ("lab", Step.KEY, Reason.MISADDRESSED),
+        changing("lab", Step.TAGS, lambda parts, _: parts[:1]),
+        ("lab", Step.CONFIRM, Reason.MISADDRESSED),
         [ADDRESSES],
-    ),
-    "misaddressed": (
-        changing("lab", ROUND, add_its_own),
-        ("lab", ROUND + 1, Reason.MISADDRESSED),
-        [ADDRESSES],
-    ),
-    "wrongly linked": (
-        {"tamper": shift_a_link},
-        ("clinic", Step.ROUNDS, Reason.MISLINKED),
-        [(guards, "check_links", skip)],
     ),
     "signed for another plan": (
         {"shown": {"lab": plan_of(method="classic", tol=0, max_rounds=3, seed=1)}},
-        ("clinic", Step.KEY, Reason.ALTERED),
+        ("clinic", Step.LINK, Reason.ALTERED),
         [PLAN_DIGEST],
     ),
 }
@@ -193,6 +177,21 @@ def test_a_message_is_refused_and_passes_without_its_guard(attack, summaries, mo
     assert refusal(run_job(PLAN, summaries, **options)) is None
 
 
+@pytest.mark.parametrize(
+    ("step", "change", "reason"),
+    [
+        (ROUND, swap_senders, Reason.ALTERED),
+        (ROUND, add_its_own, Reason.MISADDRESSED),
+        (Step.TAGS, link_of_another, Reason.MISADDRESSED),
+        (Step.TAGS, shift_the_tags, Reason.ALTERED),
+        (Step.PLAN, lambda parts, _: parts[:1], Reason.MISADDRESSED),
+    ],
+)
+def test_a_message_that_could_not_be_opened_is_refused_by_name(summaries, step, change, reason):
+    job = run_job(PLAN, summaries, **changing("lab", step, change))
+    assert refusal(job) == ("lab", step + 1, reason)
+
+
 def test_a_message_from_another_job_is_refused(summaries, monkeypatch):
     def outcome():
         earlier = run_job(plan_of(method="classic", tol=0, max_rounds=3, job="1" * 32), summaries)
@@ -206,7 +205,9 @@ def test_a_message_from_another_job_is_refused(summaries, monkeypatch):
 
 def test_a_site_signs_no_plan_that_lists_another_key_for_it(summaries, monkeypatch):
     plan = Plan(**PLAN.model_dump() | {"keys": OTHER_KEYS})
-    assert refusal(run_job(plan, summaries)) == ("lab", Step.PLAN, Reason.KEY_SUBSTITUTED)
+    with pytest.raises(JobError) as refused:
+        run_job(plan, summaries)
+    assert refused.value.reason == Reason.KEY_SUBSTITUTED
     monkeypatch.setattr(guards, "check_own_key", skip)
     assert run_job(plan, summaries).plain["lab"][0][:2] == (Step.PLAN, Channel.CONSENT)
 

@@ -1,7 +1,5 @@
 """With its summary fixed, a site's rows change no byte that it sends."""
 
-import secrets
-import types
 from dataclasses import replace
 
 import numpy as np
@@ -10,15 +8,17 @@ import pytest
 from clearradius.request import assignment_request
 from clearradius_shared.codec import Note, unpack
 from clearradius_shared.errors import JobError, Reason
-from clearradius_shared.messages import Channel, Step
+from clearradius_shared.messages import Channel
 from clearradius_shared.plan import Plan
-from clearradius_site.agent import journal, runner
+from clearradius_site.agent import runner
 from clearradius_site.agent.store.table_copies import TableCopy
 from clearradius_site.jobs import course
 from clearradius_site.protocol import guards, rounding
-from clearradius_site.protocol.sealing import Seal
+from clearradius_site.protocol.links import LinkStore
+from clearradius_site.protocol.sealing import SiteSeal
 from clearradius_site.summarise.build import summarise, ungrouped
 from support.federation import blobs, plan_of, run_job, table_of
+from support.steps import Step
 
 both_methods = pytest.mark.parametrize("method", ["joint", "classic"])
 
@@ -33,7 +33,7 @@ class Agents:
 
     def __init__(self, pair, monkeypatch):
         self.pair, self.noisy, self._parts = pair, False, []
-        load, close = TableCopy.table.func, Seal.close
+        load, close = TableCopy.table.func, SiteSeal.close
 
         def table(copy):
             return as_noise(load(copy)) if self.noisy else load(copy)
@@ -42,18 +42,13 @@ class Agents:
             self._parts.append((address.sender, step, address.channel, content))
             return close(seal, address, step, content)
 
-        def use_job_key(seal, key, use=Seal.use_job_key):
-            use(seal, key)
-            seal.pseudonyms = lambda digests: digests[:, 1].copy()
-
         monkeypatch.setattr(TableCopy, "table", property(table))
-        monkeypatch.setattr(Seal, "close", recording)
-        # The job key and the pseudonyms under it are all that differs by chance between two jobs.
-        monkeypatch.setattr(journal, "secrets", types.SimpleNamespace(token_bytes=bytes))
-        monkeypatch.setattr(Seal, "use_job_key", use_job_key)
+        monkeypatch.setattr(SiteSeal, "close", recording)
         for owner in (pair.clinic, pair.lab):
             owner.set(max_clusters=200, max_matrices=10**6)
             owner.approve(share_labels=True, max_jobs=100)
+        # Blinded keys differ by chance from job to job, so the jobs compared use a kept link.
+        pair.run(link_only=True)
 
     def sent(self, noisy, **options):
         """The job's status, and each site's parts before sealing and its way of ending."""
@@ -169,19 +164,14 @@ def test_a_joint_partition_costs_about_two_bits_a_cell():
 
 @both_methods
 @pytest.mark.parametrize("sample", [10**6, 70])
-def test_the_job_key_changes_the_pseudonyms_and_not_the_result(
+def test_the_order_on_the_wire_changes_the_messages_and_not_the_result(
     tables, summaries, method, sample, monkeypatch
 ):
     monkeypatch.setattr(course.METHODS[method], "sample_size", lambda plan, records: sample)
     plan = plan_of(method=method, stability=1)
-    jobs = [run_job(plan, summaries, job_key=secrets.token_bytes(32)) for _ in range(2)]
+    stores = [{site: LinkStore(secret) for site in plan.sites} for secret in (b"one", b"two")]
+    jobs = [run_job(plan, summaries, stores=each) for each in stores]
     for site, table in tables.items():
         first, second = (job.conclude(site, summaries[site], table)[0] for job in jobs)
         assert first.memberships.tobytes() == second.memberships.tobytes()
-        first, second = (
-            np.frombuffer(content, "<u8")
-            for job in jobs
-            for _, channel, content in job.plain[site]
-            if channel == Channel.PSEUDONYMS
-        )
-        assert not set(first) & set(second)
+        assert jobs[0].plain[site] != jobs[1].plain[site]

@@ -7,15 +7,24 @@ import threading
 from contextlib import ExitStack, contextmanager
 
 import httpx
-import numpy as np
 
 from clearradius.request import build_request
 from clearradius_coordinator import admin
 from clearradius_coordinator.server import open_server
 from clearradius_shared.api import Role
-from clearradius_shared.messages import EnvelopeHead, Label, Step, addresses_from, frame
+from clearradius_shared.messages import (
+    EnvelopeHead,
+    Label,
+    Phase,
+    RecordCounts,
+    Status,
+    addresses_from,
+    frame,
+)
 from clearradius_shared.plan import PublicKeys
+from clearradius_shared.progress import Progress, Stage
 from clearradius_site.client.connection import Connection, enrol
+from support.steps import Step
 
 DONE = frame(EnvelopeHead(kind="done"))
 
@@ -116,14 +125,19 @@ def made_up_keys():
     return PublicKeys(signing=secrets.token_hex(32), sealing=secrets.token_hex(32))
 
 
-def envelope(plan, step, site, body=None):
+def envelope(plan, step, site, body=None, counts=None):
     """Well formed, as far as a coordinator can tell."""
-    if body is None:
-        pseudonyms = np.arange(10, dtype="<u8").tobytes()
-        body = pseudonyms if step == Step.LINK else f"sealed by {site} in step {step}".encode()
-    owed = addresses_from(plan, step, site)
+    phase = Phase.ROUNDS if step >= Step.ROUNDS else Phase.LINK if step else Phase.PLAN
+    owed = addresses_from(plan, phase, site)
     labels = tuple(Label(address=address, step=step, signature="0" * 128) for address in owed)
-    return frame(EnvelopeHead(kind="parts", labels=labels), [body] * len(labels))
+    stages = {Phase.PLAN: Stage.SIGNING, Phase.LINK: Stage.LINKING, Phase.ROUNDS: Stage.CLUSTERING}
+    status = Status(
+        counts=counts and RecordCounts(records=counts[0], linked=counts[1]),
+        progress=Progress(stage=stages[phase]) if site == plan.target else None,
+        round=max(0, step - Step.CONFIRM) if site == plan.target else 0,
+    )
+    body = f"sealed by {site} in step {step}".encode() if body is None else body
+    return frame(EnvelopeHead(kind="parts", labels=labels, status=status), [body] * len(labels))
 
 
 def failure(reason):

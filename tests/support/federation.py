@@ -1,5 +1,6 @@
 """A job in memory, one step at a time, through a coordinator that may tamper with inboxes."""
 
+import hashlib
 from collections import defaultdict
 from dataclasses import dataclass, field, replace
 from unittest import mock
@@ -14,13 +15,21 @@ from clearradius_shared.plan import Plan
 from clearradius_site.outputs.conclude import conclude
 from clearradius_site.protocol import release
 from clearradius_site.protocol.identity import Identity
+from clearradius_site.protocol.links import LinkStore
 from clearradius_site.protocol.machine import SiteMachine
-from clearradius_site.protocol.sealing import Seal
+from clearradius_site.protocol.sealing import SiteSeal
+from clearradius_site.summarise.match_keys import exact_keys
 from clearradius_site.tables import table_from_data
 
 SITES = ("clinic", "lab", "registry")
-IDENTITIES = {site: Identity(bytes([number]) * 64) for number, site in enumerate(SITES)}
-JOB_KEY = b"k" * 32
+
+
+def identity_of(site):
+    return Identity(hashlib.sha512(site.encode()).digest())
+
+
+def job_secret(site):
+    return hashlib.sha256(site.encode()).digest()
 
 
 def blobs(seed=0, records=120, columns=3):
@@ -40,7 +49,7 @@ def plan_of(sites=SITES, job="0" * 32, **options):
     request = build_request(
         dict.fromkeys(sites, "main"), purpose="Test", **{"clusters": 3} | options
     )
-    keys = {site: IDENTITIES[site].public for site in sites}
+    keys = {site: identity_of(site).public for site in sites}
     return Plan(**request.model_dump(), job=job, analyst="ana", keys=keys)
 
 
@@ -58,20 +67,27 @@ class Transcript:
         return conclude(self.machines[site].outcome, summary, table)
 
 
-def run_job(plan, summaries, *, models=None, job_key=JOB_KEY, shown=None, tamper=None):
-    """`shown` gives some sites another plan; `tamper(transcript, site, step)` returns an inbox."""
-    machines = {
-        site: SiteMachine(
-            (shown or {}).get(site, plan),
+def run_job(plan, summaries, *, models=None, shown=None, tamper=None, keys=None, stores=None):
+    """`shown` gives some sites another plan; `tamper(transcript, site, step)` returns an inbox.
+
+    The sites link afresh, unless `stores` hold the links of an earlier job.
+    """
+
+    def machine_of(site):
+        own_plan, secret = (shown or {}).get(site, plan), job_secret(site)
+        return SiteMachine(
+            own_plan,
             site,
-            IDENTITIES[site],
             summaries[site],
-            job_key=job_key,
+            keys[site] if keys else exact_keys(summaries[site]),
+            seal=SiteSeal(own_plan, site, identity_of(site), secret),
+            links=stores[site] if stores else LinkStore(site.encode()),
+            secret=secret,
             model=(models or {}).get(site),
         )
-        for site in plan.sites
-    }
-    transcript, close = Transcript(machines), Seal.close
+
+    machines = {site: machine_of(site) for site in plan.sites}
+    transcript, close = Transcript(machines), SiteSeal.close
 
     def recording(seal, address, step, content):
         transcript.plain[address.sender].append((step, address.channel, content))
@@ -81,7 +97,7 @@ def run_job(plan, summaries, *, models=None, job_key=JOB_KEY, shown=None, tamper
     while True:
         for site, machine in machines.items():
             try:
-                with mock.patch.object(Seal, "close", recording):
+                with mock.patch.object(SiteSeal, "close", recording):
                     inbox = transcript.inboxes.get((site, step - 1))
                     posted[site] = machine.receive(inbox) if step else machine.start()
             except JobError as error:
@@ -93,7 +109,7 @@ def run_job(plan, summaries, *, models=None, job_key=JOB_KEY, shown=None, tamper
             return transcript
         for site in plan.sites:
             transcript.inboxes[site, step] = coordinator.inbox(
-                plan, step, site, lambda sender: posted[sender].payload, {}
+                plan, site, lambda sender: posted[sender].payload, {}
             )
         for site in plan.sites if tamper else ():
             transcript.inboxes[site, step] = tamper(transcript, site, step)

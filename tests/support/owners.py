@@ -37,6 +37,12 @@ def files_holding(folder, secret):
     return [path for path in folder.rglob("*") if path.is_file() and secret in path.read_bytes()]
 
 
+def drop_links(folder):
+    """Make the site in `folder` link afresh in its next job."""
+    for file in folder.glob("tables/*/link-*"):
+        file.unlink()
+
+
 class Owner:
     """`before_send(step)` is called in the job's thread before each attempt to post."""
 

@@ -56,9 +56,7 @@ class Envelopes:
     def _join(self, slot: Slot, size: int, tail: bytes) -> Bytes:
         if size == len(tail):
             return tail
-        # Pseudonyms end an envelope. With its end aligned, numpy reads them without a copy.
-        padding = -size % 8
-        whole = memoryview(bytearray(padding + size))[padding:]
+        whole = memoryview(bytearray(size))
         for start in range(0, size - len(tail), CHUNK_BYTES):
             whole[start : start + CHUNK_BYTES] = self._store.read_chunk(slot, start)
         whole[size - len(tail) :] = tail

@@ -9,14 +9,13 @@ from clearradius_coordinator.jobs.envelopes import Upload
 from clearradius_coordinator.jobs.scheduler import Scheduler, ended
 from clearradius_coordinator.refusal import DiskFull, Refusal
 from clearradius_coordinator.store.jobs import Chunk, Job, Slot
-from clearradius_shared.api import COORDINATOR, Member, SiteProgress, State
+from clearradius_shared.api import COORDINATOR, Member, State
 from clearradius_shared.errors import JobError, Reason
 from clearradius_shared.limits import CHUNK_BYTES
 from clearradius_shared.messages import (
     Bytes,
     EnvelopeHead,
     InboxHead,
-    Step,
     frame,
     unframe,
 )
@@ -66,7 +65,7 @@ class Relay:
         if _finished_at(job, step):
             return frame(InboxHead(bytes_sent=sent))
         _require_current(job, step)
-        return protocol.inbox(job.plan, step, site.name, self._reader(job, step), sent)
+        return protocol.inbox(job.plan, site.name, self._reader(job, step), sent)
 
     def _is_new(self, job: Job, chunk: Chunk) -> bool:
         _require_current(job, chunk.slot.step)
@@ -95,7 +94,10 @@ class Relay:
             posted = scheduler.envelopes.posted(slot.job, slot.step, job.plan.sites)
             posted[slot.site] = Upload(chunk.size, chunk.size, kind)
             if len(posted) == len(job.plan.sites):
-                settled = _settle(job, posted, self._reader(job, Step.LINK))
+                read = self._reader(job, slot.step)
+                others = (site for site in posted if site != slot.site)
+                heads = {site: unframe(read(site), EnvelopeHead)[0] for site in others}
+                settled = _settle(job, posted, heads | {slot.site: head})
         scheduler.store.add_chunk(chunk, kind, settled)
         scheduler.envelopes.note(chunk, kind)
         scheduler.metrics.relayed.inc(len(chunk.data))
@@ -110,17 +112,12 @@ class Relay:
         return ended(self._scheduler.fail(job, party, reason))
 
 
-def _settle(job: Job, posted: dict[str, Upload], list_of: Callable[[str], Bytes]) -> Job:
+def _settle(job: Job, posted: dict[str, Upload], heads: dict[str, EnvelopeHead]) -> Job:
     finished = protocol.settle([upload.kind for upload in posted.values() if upload.kind])
-    sites = {}
-    for site, before in job.sites.items():
-        records, linked = before.records, before.linked
-        # Not before every site has accepted the overlap: a count of 0 or 1 would tell an analyst
-        # whether a site holds one particular person.
-        if job.step == Step.CONFIRM:
-            records, linked = protocol.census(job.plan, site, list_of)
-        sent = before.bytes_sent + posted[site].size
-        sites[site] = SiteProgress(records=records, linked=linked, bytes_sent=sent)
+    sites = {
+        site: before.after(heads[site].status, posted[site].size)
+        for site, before in job.sites.items()
+    }
     state, step = (State.FINISHED, job.step) if finished else (State.RUNNING, job.step + 1)
     return replace(job, state=state, step=step, since=time.time(), sites=sites)
 

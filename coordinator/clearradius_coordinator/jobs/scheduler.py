@@ -24,7 +24,6 @@ from clearradius_shared import api
 from clearradius_shared.api import Failure, JobStatus, Member, Role, SiteProgress, State
 from clearradius_shared.errors import Reason
 from clearradius_shared.limits import PROTOCOL_VERSION
-from clearradius_shared.messages import phase_of, round_of
 from clearradius_shared.plan import JobRequest, Plan
 
 WORK = "work"
@@ -118,8 +117,8 @@ class Scheduler:
             plan=plan,
             state=job.state,
             step=job.step,
-            phase=phase_of(job.step),
-            round=round_of(job.step),
+            phase=job.sites[plan.target].phase,
+            round=job.sites[plan.target].round,
             awaiting=self._awaited(job),
             ahead=list(self.live).index(plan.job) if job.state == State.QUEUED else 0,
             submitted_at=datetime.fromtimestamp(job.submitted_at, UTC),

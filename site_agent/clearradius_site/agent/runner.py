@@ -19,7 +19,7 @@ from clearradius_shared.plan import Plan
 from clearradius_site.agent.backoff import Backoff, Stopped
 from clearradius_site.agent.eligibility import EligibilityCheck
 from clearradius_site.agent.journal import Journal, Sent
-from clearradius_site.agent.policy import consent
+from clearradius_site.agent.links import LimitedLinks
 from clearradius_site.agent.state import Site
 from clearradius_site.agent.store import results
 from clearradius_site.agent.store.disk import is_disk_full
@@ -32,6 +32,7 @@ from clearradius_site.outputs.conclude import conclude
 from clearradius_site.outputs.write import write_results
 from clearradius_site.protocol import release
 from clearradius_site.protocol.machine import Outcome, SiteMachine
+from clearradius_site.protocol.sealing import SiteSeal
 from clearradius_site.summarise.build import ungrouped
 from clearradius_site.summary.summary import Summary
 
@@ -141,9 +142,6 @@ class Runner:
     def _machine(self, job: Job, summary: Summary) -> SiteMachine:
         site, plan = self._site, self._plan
 
-        def check_link(listed: int, linked: int) -> None:
-            consent.check_link(plan, site.name, site.policy.read(), listed, linked)
-
         model = None
         if plan.assign and (path := results.model_file(site, plan.assign)).exists():
             model = StoredModel.load(path)
@@ -151,10 +149,11 @@ class Runner:
         return SiteMachine(
             plan,
             site.name,
-            site.identity,
             summary,
-            job_key=job.job_key,
-            check_link=check_link,
+            self._agent.table_store.open(str(job.copy)).match_keys,
+            seal=SiteSeal(plan, site.name, site.identity, job.job_key),
+            links=LimitedLinks(site, job),
+            secret=job.job_key,
             model=model,
         )
 

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clearradius_shared.plan import FrozenModel, Plan
+from clearradius_site.jobs.linkage import Linkage
 from clearradius_site.storage import load_bundle, save_bundle
 
 TIERS = ("clear", "sub-clear", "fuzzy")
@@ -100,6 +101,8 @@ class Findings(FrozenModel):
     """None in a result of format version 1, which was not tested."""
     link_checks: dict[str, LinkCheck] = {}  # noqa: RUF012
     """At the target, for each partner that it gives a weight."""
+    linkage: dict[str, Linkage] = {}  # noqa: RUF012
+    """How the records were linked with each partner or, at a partner, with the target."""
     warnings: tuple[str, ...] = ()
 
 

@@ -1,14 +1,14 @@
 """What a site checks before it believes the coordinator, or lets a stored model speak."""
 
 from collections.abc import Sequence
-from hashlib import sha256
-
-import numpy as np
-from numpy.typing import NDArray
 
 from clearradius_shared.errors import JobError, Reason
-from clearradius_shared.messages import Part, addresses_from, reaches
+from clearradius_shared.limits import MIN_GROUP_SIZE
+from clearradius_shared.messages import Address, Part
 from clearradius_shared.plan import Plan, PublicKeys
+
+# Below this share of the smaller table, matches are more likely accidents than a study.
+_LEAST_OVERLAP = 0.1
 
 
 def check_own_key(plan: Plan, site: str, keys: PublicKeys) -> None:
@@ -34,19 +34,13 @@ def check_step(parts: Sequence[Part], step: int) -> None:
         raise JobError(Reason.REPLAYED)
 
 
-def check_addresses(parts: Sequence[Part], plan: Plan, step: int, site: str) -> None:
-    """Exactly the parts that the plan routes here, in name order."""
-    owed = (address for sender in plan.sites for address in addresses_from(plan, step, sender))
-    if [part.label.address for part in parts] != [to for to in owed if reaches(plan, to, site)]:
+def check_addresses(parts: Sequence[Part], expected: Sequence[Address]) -> None:
+    """Refuse an inbox unless it holds exactly the parts that the plan routes here, in order."""
+    if [part.label.address for part in parts] != expected:
         raise JobError(Reason.MISADDRESSED)
 
 
-def link_check(pseudonyms: NDArray[np.uint64]) -> tuple[float, ...]:
-    """A hash of linked pseudonyms in list order, as numbers that a note can carry."""
-    return tuple(map(float, np.frombuffer(sha256(pseudonyms.data).digest(), "<u4")))
-
-
-def check_links(claimed: tuple[float, ...], pseudonyms: NDArray[np.uint64]) -> None:
-    """The records that a partner was told it shares are the ones at those places in the list."""
-    if claimed != link_check(pseudonyms):
-        raise JobError(Reason.MISLINKED)
+def check_overlap(linked: int, records: int, listed: int) -> None:
+    """Refuse a link so small that the two sites' IDs probably do not mean the same."""
+    if linked < max(min(MIN_GROUP_SIZE, listed), _LEAST_OVERLAP * min(records, listed)):
+        raise JobError(Reason.NO_OVERLAP)

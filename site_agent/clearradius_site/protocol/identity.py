@@ -1,5 +1,7 @@
 """A site's private keys."""
 
+import hmac
+import json
 import secrets
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -9,6 +11,11 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey
 
 from clearradius_shared.plan import PublicKeys
+
+
+def derive_key(secret: bytes, *purpose: str | None) -> bytes:
+    """Derive 32 bytes for one purpose from a random secret, by HMAC-SHA-256."""
+    return hmac.digest(secret, json.dumps(purpose).encode(), "sha256")
 
 
 @dataclass(frozen=True)

@@ -1,35 +1,42 @@
 """Everything that a site sends in a job is built here, and nothing else is.
 
-There are seven things: a signature on the plan, the job key, pseudonyms, which of the target's
-records the site holds, rounded notes from the method, "done", and a failure code. This module and
-its callers are given the table's summary and never its rows. The agent writes each `Outgoing` to
-the ledger before it sends the payload.
+A site sends the messages of linking (link_messages.py), the method's messages as rounding.py bounds
+them, a `Status` for the analyst, "done", or a failure code. This module and its callers are given
+the table's summary and match keys, and never its rows. The agent writes each `Outgoing` to the
+ledger before it sends the payload.
 """
 
 from collections.abc import Mapping
 from dataclasses import dataclass
 from hashlib import sha256
 
-import numpy as np
-from numpy.typing import NDArray
-
-from clearradius_shared.codec import Note, pack
 from clearradius_shared.errors import Reason
-from clearradius_shared.messages import Channel, EnvelopeHead, Kind, Step, addresses_from, frame
+from clearradius_shared.messages import (
+    Address,
+    Channel,
+    EnvelopeHead,
+    Kind,
+    Phase,
+    Status,
+    addresses_from,
+    frame,
+)
 from clearradius_shared.plan import Plan
 from clearradius_site.jobs.result import Release
 from clearradius_site.protocol import rounding
 from clearradius_site.protocol.content import Content
+from clearradius_site.protocol.link_messages import LinkMessage, Schedule
 from clearradius_site.protocol.sealing import Seal
 
 READABLE_BY = {
-    Channel.CONSENT: "the coordinator and every site",
-    Channel.KEY: "each partner",
-    Channel.PSEUDONYMS: "the coordinator",
+    Channel.CONSENT: "the one site that it is addressed to",
+    Channel.LINK: "the one site that it is addressed to",
     Channel.PARTITION: "the sites that give this one a weight",
     Channel.REPORT: "the target",
     Channel.CALL: "every partner",
 }
+_CONSENT = Content("signature on the plan, and keys for its messages", b"")
+_NOTHING = Content("nothing", b"")
 
 
 @dataclass(frozen=True)
@@ -72,56 +79,49 @@ class Outbox:
     """Builds one site's envelopes for one job."""
 
     def __init__(self, plan: Plan, site: str, seal: Seal) -> None:
-        self._plan, self._site, self._seal = plan, site, seal
+        self._plan, self._seal = plan, seal
+        self._owed = {phase: addresses_from(plan, phase, site) for phase in Phase}
 
-    def consent(self) -> Outgoing:
-        """No content: every part is signed, and the signature covers the plan."""
-        return self._envelope(Step.PLAN, {Channel.CONSENT: Content("signature on the plan", b"")})
+    def linking(
+        self,
+        step: int,
+        phase: Phase,
+        messages: Mapping[str, LinkMessage],
+        call: Schedule | None,
+        status: Status,
+    ) -> Outgoing:
+        """Build a step before the rounds. A peer without a message gets an empty part."""
+        contents = {}
+        for address in self._owed[phase]:
+            message = messages.get(address.recipient) if address.recipient else call
+            unstated = _CONSENT if phase == Phase.PLAN else _NOTHING
+            contents[address] = message.content() if message else unstated
+        return self._envelope(step, contents, status)
 
-    def job_key(self, key: bytes) -> Outgoing:
-        """Only the target owes this part; a partner's envelope is empty."""
-        return self._envelope(Step.KEY, {Channel.KEY: Content("job key", key)})
-
-    def pseudonyms(self, pseudonyms: NDArray[np.uint64]) -> Outgoing:
-        """Sorted, so that their order says nothing about the IDs or the table."""
-        content = np.sort(pseudonyms).tobytes()
-        return self._envelope(Step.LINK, {Channel.PSEUDONYMS: Content("keyed pseudonyms", content)})
-
-    def confirmation(self, marked: NDArray[np.bool_], check: tuple[float, ...]) -> Outgoing:
-        """One bit per listed record: held (from a partner), or in the search (from the target)."""
-        body = pack(Note(marked[:, None], levels=2, numbers=check))
-        return self._envelope(
-            Step.CONFIRM,
-            {
-                Channel.REPORT: Content("which of the target's records it holds", body),
-                Channel.CALL: Content("which records the search uses", body),
-            },
-        )
-
-    def round(self, step: int, messages: Mapping[Channel, rounding.Message]) -> Outgoing:
-        """A round holds partitions for the peers, and scores for the target or its call to all."""
+    def round(
+        self, step: int, messages: Mapping[Channel, rounding.Message], status: Status
+    ) -> Outgoing:
+        """Build a round: partitions for the peers, and a report to the target or its call."""
         contents = {
-            channel: rounding.content_of(self._plan, channel, message)
-            for channel, message in messages.items()
+            address: rounding.content_of(self._plan, address.channel, messages[address.channel])
+            for address in self._owed[Phase.ROUNDS]
         }
-        return self._envelope(step, contents)
+        return self._envelope(step, contents, status)
 
-    def _envelope(self, step: int, contents: Mapping[Channel, Content]) -> Outgoing:
+    def _envelope(self, step: int, contents: Mapping[Address, Content], status: Status) -> Outgoing:
         parts, releases, plain = [], [], sha256()
-        for address in addresses_from(self._plan, step, self._site):
-            content = contents[address.channel]
+        for address, content in contents.items():
             parts.append(self._seal.close(address, step, content.body))
             plain.update(content.body)
-            readers, size = READABLE_BY[address.channel], len(parts[-1].body)
-            releases.append(
-                Release(
+            if content is not _NOTHING:
+                release = Release(
                     what=content.what,
-                    readable_by=readers,
+                    readable_by=READABLE_BY[address.channel],
                     messages=1,
                     matrices=content.matrices,
-                    size=size,
+                    size=len(parts[-1].body),
                 )
-            )
-        head = EnvelopeHead(kind="parts", labels=tuple(part.label for part in parts))
+                releases.append(release)
+        head = EnvelopeHead(kind="parts", labels=tuple(part.label for part in parts), status=status)
         payload = frame(head, [part.body for part in parts])
         return Outgoing(step, "parts", payload, tuple(releases), plain.hexdigest())

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from clearradius_shared.messages import Bytes, Channel
 from clearradius_shared.plan import Plan
+from clearradius_shared.progress import OnProgress
 from clearradius_site.protocol.release import Outgoing
 from clearradius_site.protocol.rounding import Message
 from clearradius_site.protocol.wire import Wire
@@ -38,3 +39,5 @@ class Session:
     """Where the records sit in a matrix over all the target's records."""
     exchange: Callable[[Mapping[Channel, Message]], Script[Received]]
     """Takes one step: posts a message on each channel that the site owes, and opens the inbox."""
+    report: OnProgress
+    """Tells the analyst which stage the next steps belong to."""

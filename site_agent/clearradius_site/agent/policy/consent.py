@@ -31,11 +31,14 @@ def check_start(study: Study, version: int) -> None:
     _require(study.jobs < study.max_jobs, Reason.STUDY_JOBS)
 
 
-def check_link(plan: Plan, site: str, policy: Policy, listed: int, linked: int) -> None:
-    """Limits on a target that probes for a few people, or trawls for everyone."""
-    if site != plan.target:
-        _require(listed <= policy.max_listed, Reason.MAX_LISTED)
-        _require(linked >= policy.min_overlap, Reason.MIN_OVERLAP)
+def check_listed(policy: Policy, listed: int) -> None:
+    """Refuse a site that trawls for everyone. `listed` counts all its lists in the study."""
+    _require(listed <= policy.max_listed, Reason.MAX_LISTED)
+
+
+def check_overlap(policy: Policy, linked: int) -> None:
+    """Refuse a target that probes for a few people."""
+    _require(linked >= policy.min_overlap, Reason.MIN_OVERLAP)
 
 
 def check_released(policy: Policy, matrices: int) -> None:

@@ -62,8 +62,8 @@ class Policy(FrozenModel):
             else "Every record of the table is eligible.",
             f"Groups hold at least {self.group_size} records.",
             f"A job may ask for at most {self.max_clusters} clusters.",
-            f"A target may list at most {self.max_listed:,} IDs, "
-            f"and this site must hold at least {self.min_overlap:,} of them.",
+            f"Another site may list at most {self.max_listed:,} IDs in a study, "
+            f"and as a partner this site must hold at least {self.min_overlap:,} of the target's.",
             f"At most {self.max_matrices:,} matrices are released per table version.",
             f"Statistics are released for at most {self.max_releases:,} clusterings of it.",
             f"Exact jobs are {'allowed' if self.allow_exact else 'refused'}.",

@@ -1,4 +1,4 @@
-"""A copy is a table as it was read, with its summary. Once written it never changes."""
+"""A copy is a table as it was read, with its summary. Only its links are added later."""
 
 import hashlib
 import secrets
@@ -10,6 +10,8 @@ from typing import Self
 
 from clearradius_shared.files import sync
 from clearradius_site.agent.store.folder import StateFolder
+from clearradius_site.protocol.matching import MatchKeys
+from clearradius_site.summarise.match_keys import match_keys
 from clearradius_site.summary.summary import Summary
 from clearradius_site.tables import Table
 
@@ -41,6 +43,10 @@ class TableCopy:
     @cached_property
     def summary(self) -> Summary:
         return Summary.load(self.folder / _SUMMARY)
+
+    @cached_property
+    def match_keys(self) -> MatchKeys:
+        return match_keys(self.table, self.summary)
 
 
 def version_digest(table: Table, scale: str, group_size: int) -> str:
