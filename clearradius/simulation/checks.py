@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from clearradius_shared.errors import InputError, JobError, Reason
 from clearradius_shared.plan import JobRequest
+from clearradius_site.summarise.match_keys import case_matters
 from clearradius_site.tables import Table
 
 # Respelled IDs beyond this share of a table are a fault in the files, not a coincidence.
@@ -68,12 +69,16 @@ def check_spelling(tables: Mapping[str, Table], target: str, linked: Mapping[str
     ours = tables[target].ids
     for name, table in tables.items():
         theirs = table.ids
-        if ours is None or theirs is None:
+        if ours is None or theirs is None or table.people.width:
             continue
         fewest = min(len(ours), len(theirs))
         if fewest - linked.get(name, 0) < _RESPELLED * fewest or name == target:
             continue
         twins = _unlinked(ours, theirs).join(_unlinked(theirs, ours), on="loose").sort("id")
+        if not (case_matters(ours) or case_matters(theirs)):
+            twins = twins.filter(
+                pl.col("id").str.to_uppercase() != pl.col("id_right").str.to_uppercase()
+            )
         if len(twins) >= max(2, _RESPELLED * fewest):
             raise InputError(
                 f"{len(twins):,} IDs are spelled differently in '{target}' and '{name}', such as "

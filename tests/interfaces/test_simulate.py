@@ -97,7 +97,7 @@ def test_a_small_partner_is_a_loud_warning(tmp_path):
 @pytest.mark.parametrize(
     ("respell", "message"),
     [
-        (lambda text: text.replace("r0", "R0"), "spelled differently.*'r000000' and 'R000000'"),
+        (lambda text: text.replace("r0", "r-0"), "spelled differently.*'r000000' and 'r-000000'"),
         (lambda text: text.replace("r0000", "r"), "100 IDs are spelled differently"),
         (lambda text: text.replace("r0", "other"), "'b' shares almost no records"),
     ],

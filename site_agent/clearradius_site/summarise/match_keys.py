@@ -13,7 +13,7 @@ from clearradius_site.tables import Table
 def match_keys(table: Table, summary: Summary) -> MatchKeys:
     """Offer the keys of a table's IDs. A table without IDs links by the summary's order."""
     ids, exact = table.ids, exact_keys(summary)
-    if ids is None or _case_matters(ids):
+    if ids is None or case_matters(ids):
         return exact
 
     def column(name: str) -> Keys:
@@ -34,9 +34,9 @@ def _upper_case_keys(ids: pl.Series) -> Keys:
     return keys
 
 
-def _case_matters(ids: pl.Series) -> bool:
+def case_matters(ids: pl.Series) -> bool:
     """Say whether two of the IDs differ only in letter case."""
-    # IDs are distinct, so they cannot clash unless both cases occur.
+    # IDs are distinct, so those that are all in one case need no closer look.
     if not (ids.str.contains(r"\p{Ll}").any() and ids.str.contains(r"[^a-z0-9_.-]").any()):
         return False
     keys = np.sort(_upper_case_keys(ids))
