@@ -7,9 +7,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from clearradius_site.outputs.moments import Measure, Moments
-from clearradius_site.outputs.profiles import profile
-from clearradius_site.outputs.suppression import suppress
+from clearradius_site.outputs.labels import carry_labels
+from clearradius_site.outputs.profile_suppression import suppress
+from clearradius_site.outputs.profiles import profiles_frame
+from clearradius_site.outputs.statistics.moments import Measure, Moments, table_moments
 from support.made_results import blobs, job_of, result_of, table_of
 
 
@@ -22,7 +23,8 @@ def profiled(folder, labels, columns, described=None, site="clinic"):
     labels = np.array(labels)
     table = table_of(folder, "t", {"id": [f"p{k}" for k in range(len(labels))], **columns})
     table = replace(table, described=pl.DataFrame(described))
-    return profile(result_of(labels[:, None] * 1.0, labels, site=site), {site: table}).frame()
+    findings = result_of(labels[:, None] * 1.0, labels, site=site).findings
+    return profiles_frame(findings, {site: table_moments(table, labels, findings.clusters)})
 
 
 @pytest.mark.parametrize(("scale", "offset"), [(1, 0), (1e-18, 0), (1, 1e9), (1e100, 0)])
@@ -82,7 +84,8 @@ def test_other_tables_are_matched_by_id(tmp_path):
     numbers = np.random.default_rng(0).permutation(np.arange(30, 130))
     values = np.where(numbers < 90, numbers % 3 * 10.5, 15)
     lab = table_of(tmp_path, "lab", {"id": [f"p{k}" for k in numbers], "y": values})
-    frame = profile(result, {"clinic": table, "lab": lab}).frame()
+    labels = carry_labels(result.labels, table, {"lab": lab})["lab"]
+    frame = profiles_frame(result.findings, {"lab": table_moments(lab, labels, 3)})
     assert cells(frame, "y", "site")[0] == "lab"
     assert cells(frame, "y", "records") == [20, 20, 20, 60]
     assert cells(frame, "y", "mean") == [0, 10.5, 21, 10.5]

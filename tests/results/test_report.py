@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from clearradius_site.outputs.report.page import figure, percent
+from clearradius_site.outputs.formats import figure, percent
 from clearradius_site.outputs.report.projection import separating_plane
 from clearradius_site.outputs.write import write_results
 from support.made_results import blobs, candidates, job_of, result_of, table_of
@@ -68,7 +68,8 @@ def test_the_opening_says_what_is_special_about_the_job(tmp_path, facts, words):
 
 
 @pytest.mark.parametrize(
-    ("clusters", "width", "sites"), [(1, 1, 1), (1, 3, 2), (2, 1, 2), (2, 5, 2), (200, 40, 100)]
+    ("clusters", "width", "sites"),
+    [(1, 1, 1), (1, 3, 2), (2, 1, 2), (2, 5, 2), (200, 40, 2), (3, 4, 100)],
 )
 def test_every_shape_of_job_gives_a_small_page_of_valid_figures(tmp_path, clusters, width, sites):
     names = [f"site {k}" for k in range(sites)]

@@ -7,7 +7,7 @@ import pytest
 
 from clearradius_site.jobs.result import TIERS
 from clearradius_site.outputs import memberships, write
-from clearradius_site.outputs.write import write_descriptions, write_results
+from clearradius_site.outputs.write import write_results
 from support.made_results import blobs, candidates, job_of, read_rows, result_of, table_of
 
 
@@ -116,9 +116,9 @@ def test_summary_states_the_result(tmp_path):
 def test_selection_lists_every_number_tried(tmp_path):
     write_results(tmp_path / "out", *job_of(tmp_path, selection=candidates(3, (2, 3))))
     assert (tmp_path / "out/selection.csv").read_text().splitlines() == [
-        "clusters,fit,clarity,sizes,chosen",
-        "2,-1.0,0.5,30 30,false",
-        "3,0.0,0.5,30 30 30,true",
+        "clusters,fit,clarity,sizes,chosen,stability",
+        "2,-1.0,0.5,30 30,false,0.45",
+        "3,0.0,0.5,30 30 30,true,0.3",
     ]
 
 
@@ -127,7 +127,13 @@ def test_a_later_run_removes_our_stale_files_but_not_the_users(tmp_path):
     write_results(out, *job_of(tmp_path, selection=candidates(3)))
     plain = job_of(tmp_path, plan={"refine": False})
     write_results(out, *plain)
-    assert set(contents(out)) == {"memberships.csv", "profiles.csv", "report.html", "summary.json"}
+    assert set(contents(out)) == {
+        "memberships.csv",
+        "profiles.csv",
+        "table1.csv",
+        "report.html",
+        "summary.json",
+    }
     (out / "selection.csv").write_text("mine")
     write_results(out, *plain)
     assert (out / "selection.csv").read_text() == "mine"
@@ -146,10 +152,9 @@ def test_a_failure_leaves_the_earlier_result_whole(tmp_path, monkeypatch):
     assert contents(tmp_path / "out") == earlier
 
 
-def test_the_bytes_depend_on_neither_the_blocks_nor_the_route(tmp_path, monkeypatch):
+def test_the_bytes_depend_on_no_size_of_block(tmp_path, monkeypatch):
     result, table = job_of(tmp_path)
     write_results(tmp_path / "once", result, table, [table])
     monkeypatch.setattr(memberships, "_BLOCK_CELLS", 50)
-    write_results(tmp_path / "twice", result, table)
-    write_descriptions(tmp_path / "twice", result, table, [table])
+    write_results(tmp_path / "twice", result, table, [table])
     assert contents(tmp_path / "once") == contents(tmp_path / "twice")

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from clearradius_shared.plan import Plan, PublicKeys
-from clearradius_site.jobs.result import Candidate, Findings, Release, Result
+from clearradius_site.jobs.result import Candidate, Findings, Release, Result, Verdict
 from clearradius_site.tables import read_table
 
 
@@ -63,6 +63,7 @@ def result_of(rows, truth, sites=("clinic", "lab"), *, site=None, plan=None, **f
             Release(what="partitions", readable_by="partners", messages=4, matrices=4, size=12_345)
         ],
         "group_size": 5,
+        "verdict": Verdict(distinct=True, z=9),
     }
     shown = np.arange(0, count, -(-count // 3000))
     return Result(
@@ -92,7 +93,14 @@ def job_of(folder, records=90, clusters=3, width=2, **facts):
 
 def candidates(chosen, tried=(2, 3, 4)):
     return [
-        Candidate(clusters=c, fit=-abs(c - chosen), clarity=0.5, sizes=[30] * c, chosen=c == chosen)
+        Candidate(
+            clusters=c,
+            fit=-abs(c - chosen),
+            clarity=0.5,
+            sizes=[30] * c,
+            chosen=c == chosen,
+            stability=0.9 / c,
+        )
         for c in tried
     ]
 

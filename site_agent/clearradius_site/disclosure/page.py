@@ -5,8 +5,9 @@ from datetime import date
 from pathlib import Path
 
 from clearradius_site.disclosure.rehearsal import rehearse
+from clearradius_site.outputs.formats import percent
 from clearradius_site.outputs.report.charts import share_bars
-from clearradius_site.outputs.report.page import percent, render
+from clearradius_site.outputs.report.page import render
 from clearradius_site.summary.summary import Summary
 from clearradius_site.tables import Table
 

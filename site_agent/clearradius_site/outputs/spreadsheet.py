@@ -22,6 +22,14 @@ def as_text(cells: pl.Series) -> pl.Series:
 def write_csv(path: Path, blocks: Iterable[pl.DataFrame]) -> None:
     with path.open("wb") as file:
         for number, block in enumerate(blocks):
-            safe = block.with_columns(as_text(cells) for cells in block if cells.dtype == pl.String)
-            safe.columns = as_text(pl.Series(safe.columns)).to_list()
-            safe.write_csv(file, include_header=number == 0)
+            _inert(block).write_csv(file, include_header=number == 0)
+
+
+def csv_bytes(frame: pl.DataFrame) -> bytes:
+    return _inert(frame).write_csv().encode()
+
+
+def _inert(frame: pl.DataFrame) -> pl.DataFrame:
+    safe = frame.with_columns(as_text(cells) for cells in frame if cells.dtype == pl.String)
+    safe.columns = as_text(pl.Series(safe.columns)).to_list()
+    return safe

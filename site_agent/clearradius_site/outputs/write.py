@@ -1,53 +1,81 @@
 """Write a result as the files that people read."""
 
 import json
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from pydantic_core import to_json
 
+from clearradius_shared.files import atomic_path
+from clearradius_shared.limits import MIN_GROUP_SIZE
 from clearradius_site.jobs.result import Result
 from clearradius_site.numerics.blocks import single_threaded_blas
+from clearradius_site.outputs.labels import carry_labels, row_labels
 from clearradius_site.outputs.memberships import write_memberships, write_unrefined
-from clearradius_site.outputs.profiles import profile
+from clearradius_site.outputs.profiles import profiles_frame
 from clearradius_site.outputs.report.result_page import result_page
-from clearradius_site.outputs.spreadsheet import write_csv
-from clearradius_site.outputs.summary import FORMAT, selection_frame, summarise_result
+from clearradius_site.outputs.spreadsheet import csv_bytes
+from clearradius_site.outputs.statistics.moments import table_moments
+from clearradius_site.outputs.statistics.site import UNGUARDED, describe_clusters
+from clearradius_site.outputs.summary_file import (
+    FORMAT,
+    SummaryFile,
+    selection_frame,
+    summary_file,
+    survival_frame,
+)
+from clearradius_site.outputs.table1 import table1_frame, table1_rows
+from clearradius_site.protocol.statistics import SiteStatistics
 from clearradius_site.tables import Table
 
 MEMBERSHIPS = "memberships.csv"
 UNREFINED = "memberships_before_refinement.csv"
 SELECTION = "selection.csv"
 PROFILES = "profiles.csv"
+TABLE1 = "table1.csv"
+SURVIVAL = "survival.csv"
 REPORT = "report.html"
 SUMMARY = "summary.json"
-FILES = (MEMBERSHIPS, UNREFINED, SELECTION, PROFILES, REPORT, SUMMARY)
+FILES = (MEMBERSHIPS, UNREFINED, SELECTION, PROFILES, TABLE1, SURVIVAL, REPORT, SUMMARY)
 
 Stage = Callable[[str], Path]
 
 
-def write_results(folder: Path, result: Result, table: Table, others: Sequence[Table] = ()) -> None:
-    """Write every file of `result` into `folder`.
+def write_results(
+    folder: Path,
+    result: Result,
+    table: Table,
+    others: Sequence[Table] = (),
+    *,
+    received: Sequence[SiteStatistics] = (),
+) -> SummaryFile:
+    """Write every file of `result` into `folder`, and return what summary.json says.
 
-    `others` are the tables of `plan.partners`, in that order, when the user owns them all.
+    `received` holds what partners have released. In a simulation, `others` holds the tables of
+    `plan.partners` instead, in that order.
     """
-    stale = _earlier_files(folder) - set(_files(result))
-    with _staged(folder) as stage, ThreadPoolExecutor(1) as beside:
+    with _replacing_files(folder) as stage, ThreadPoolExecutor(1) as beside:
         records = beside.submit(_write_records, stage, result, table)
-        _describe(stage, result, table, others)
+        summary, files = _site_files(result, table, others, received)
         records.result()
-    for name in stale:
-        (folder / name).unlink(missing_ok=True)
+        for name, content in files.items():
+            stage(name).write_bytes(content)
+    return summary
 
 
-def write_descriptions(
-    folder: Path, result: Result, table: Table, others: Sequence[Table] = ()
-) -> None:
-    """Write all but the files with a row per record, which `others` do not change."""
-    with _staged(folder) as stage:
-        _describe(stage, result, table, others)
+def analyst_files(result: Result, statistics: Sequence[SiteStatistics]) -> dict[str, bytes]:
+    """The report that may leave the target. It is made of guarded statistics, without a table."""
+    return _report_files(result, {}, statistics, [], for_analyst=True)[1]
+
+
+def save_files(folder: Path, files: Mapping[str, bytes]) -> None:
+    """Write files that were made elsewhere. A name that is not a result's is ignored."""
+    with _replacing_files(folder) as stage:
+        for name in FILES:
+            if name in files:
+                stage(name).write_bytes(files[name])
 
 
 def _write_records(stage: Stage, result: Result, table: Table) -> None:
@@ -56,23 +84,56 @@ def _write_records(stage: Stage, result: Result, table: Table) -> None:
         write_unrefined(stage(UNREFINED), result, table)
 
 
-def _describe(stage: Stage, result: Result, table: Table, others: Sequence[Table]) -> None:
-    tables = {result.findings.site: table}
-    if others:
-        tables.update(zip(result.findings.plan.partners, others, strict=True))
-    with single_threaded_blas():
-        profiles = profile(result, tables)
-        summary = summarise_result(result, tables, _files(result))
-        stage(REPORT).write_bytes(result_page(result, summary, profiles).encode())
-    write_csv(stage(PROFILES), [profiles.frame()])
+@single_threaded_blas()
+def _site_files(
+    result: Result, table: Table, others: Sequence[Table], received: Sequence[SiteStatistics]
+) -> tuple[SummaryFile, dict[str, bytes]]:
+    """Make every file but those with a row per record."""
+    findings, plan = result.findings, result.findings.plan
+    partners = dict(zip(plan.partners, others, strict=True)) if others else {}
+    tables, own = {findings.site: table, **partners}, row_labels(result, table)
+    labels = {findings.site: own, **carry_labels(own, table, partners)}
+    moments = {
+        site: table_moments(tables[site], labels[site], findings.clusters) for site in tables
+    }
+    # A partner's figures are guarded as for a release, so that no report promises more than that.
+    guard = max(findings.group_size, MIN_GROUP_SIZE)
+    statistics = [
+        describe_clusters(
+            site,
+            tables[site],
+            labels[site],
+            moments[site],
+            UNGUARDED if site == plan.target else guard,
+        )
+        for site in tables
+    ]
+    also = [MEMBERSHIPS, *[UNREFINED] * result.refined, PROFILES]
+    summary, files = _report_files(result, tables, [*statistics, *received], also)
+    return summary, {PROFILES: csv_bytes(profiles_frame(findings, moments)), **files}
+
+
+def _report_files(
+    result: Result,
+    tables: Mapping[str, Table],
+    statistics: Sequence[SiteStatistics],
+    also: Sequence[str],
+    *,
+    for_analyst: bool = False,
+) -> tuple[SummaryFile, dict[str, bytes]]:
+    """Make the report, its tables and summary.json, which lists them and the files in `also`."""
+    rows = table1_rows(statistics)
+    files = {TABLE1: csv_bytes(table1_frame(rows))}
     if result.findings.selection:
-        write_csv(stage(SELECTION), [selection_frame(result.findings)])
-    stage(SUMMARY).write_bytes(to_json(summary, indent=2) + b"\n")
-
-
-def _files(result: Result) -> list[str]:
-    written = {UNREFINED: result.refined, SELECTION: bool(result.findings.selection)}
-    return [name for name in FILES if written.get(name, True)]
+        files[SELECTION] = csv_bytes(selection_frame(result.findings))
+    if survival := {each.site: each.survival for each in statistics if each.survival}:
+        files[SURVIVAL] = csv_bytes(survival_frame(survival))
+    names = sorted([*also, *files, REPORT, SUMMARY], key=FILES.index)
+    summary = summary_file(result, tables, statistics, names)
+    page = result_page(
+        result, summary, statistics, rows, for_analyst=for_analyst, simulated=len(tables) > 1
+    )
+    return summary, files | {REPORT: page.encode(), SUMMARY: to_json(summary, indent=2) + b"\n"}
 
 
 def _earlier_files(folder: Path) -> set[str]:
@@ -85,14 +146,19 @@ def _earlier_files(folder: Path) -> set[str]:
 
 
 @contextmanager
-def _staged(folder: Path) -> Iterator[Stage]:
-    """No file is replaced until all are complete, so a failure leaves an earlier result whole."""
-    partial: dict[str, Path] = {}
+def _replacing_files(folder: Path) -> Iterator[Stage]:
+    """Replace an earlier result, but only once every new file is complete."""
+    stale = _earlier_files(folder)
     folder.mkdir(parents=True, exist_ok=True)
-    try:
-        yield lambda name: partial.setdefault(name, folder / f".{name}.partial")
-        for name in sorted(partial, key=FILES.index):
-            partial[name].replace(folder / name)
-    finally:
-        for path in partial.values():
-            path.unlink(missing_ok=True)
+    with ExitStack() as stack:
+        # It is entered first so that it appears last, since it marks a folder as complete.
+        partial = {SUMMARY: stack.enter_context(atomic_path(folder / SUMMARY))}
+
+        def stage(name: str) -> Path:
+            if name not in partial:
+                partial[name] = stack.enter_context(atomic_path(folder / name))
+            return partial[name]
+
+        yield stage
+    for name in stale - set(partial):
+        (folder / name).unlink(missing_ok=True)

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
+from clearradius_site.outputs.formats import percent
 from clearradius_site.outputs.report.drawing import (
     ACCENT,
     INK,
@@ -14,7 +15,6 @@ from clearradius_site.outputs.report.drawing import (
     shortened,
     text_width,
 )
-from clearradius_site.outputs.report.page import percent
 
 _ROW = 26
 _TIER_OPACITIES = (1, 0.55, 0.2)

@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from typing import Any
 from unicodedata import east_asian_width
 
+from clearradius_site.outputs.statistics.rounding import round_step
+
 INK, MUTED, RULE, PALE, ACCENT = "#1c2430", "#5b6675", "#dde2e8", "#eef1f5", "#24557f"
 PANEL = 460
 """The width at which two figures fit side by side, and one fits a phone."""
@@ -60,9 +62,7 @@ class Scale:
         return self.start + (value - self.low) / (self.high - self.low) * (self.end - self.start)
 
     def ticks(self, *, whole: bool = False) -> list[float]:
-        rough = max((self.high - self.low) / 6, whole)
-        power = 10.0 ** math.floor(math.log10(rough))
-        step = next(power * factor for factor in (1, 2, 5, 10) if power * factor >= rough)
+        step = round_step(max((self.high - self.low) / 6, whole))
         return [step * k for k in range(math.ceil(self.low / step), int(self.high // step) + 1)]
 
 

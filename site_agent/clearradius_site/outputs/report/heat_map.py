@@ -1,13 +1,12 @@
 """The columns that tell clusters apart, as a heat map and as each cluster's traits."""
 
+from collections.abc import Sequence
 from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
 
-from clearradius_site.outputs.profiles import Profiles
 from clearradius_site.outputs.report.drawing import (
-    INK,
     MUTED,
     PALE,
     PANEL,
@@ -15,7 +14,8 @@ from clearradius_site.outputs.report.drawing import (
     shortened,
     text_width,
 )
-from clearradius_site.outputs.report.page import figure, percent
+from clearradius_site.outputs.statistics.telling import most_telling
+from clearradius_site.outputs.table1 import Row
 
 _MAX_ROWS = 30
 _ROW, _WIDTH = 22, 944
@@ -23,6 +23,9 @@ _REACH = 2
 """Standard deviations from the overall mean at which the colour is strongest."""
 _RAMP = np.array([(33, 102, 172), (146, 197, 222), (247, 247, 247), (244, 165, 130), (178, 24, 43)])
 _NOTABLE = 0.25
+_TRAIT_WORDS = {"date": ("Early", "Late"), "numeric": ("Low", "High"), "ordinal": ("Low", "High")}
+# At this relative luminance, black and white text have the same contrast, of 4.6 to 1 (WCAG 2).
+_DARK = 0.179
 
 
 class Trait(NamedTuple):
@@ -33,47 +36,46 @@ class Trait(NamedTuple):
     overall: str
 
 
-def traits(profiles: Profiles, cluster: int, most: int) -> list[Trait]:
-    """The used columns in which a cluster is furthest from the overall mean."""
-    difference = np.nan_to_num(profiles.difference[:, cluster])
+def traits(rows: Sequence[Row], cluster: int, most: int) -> list[Trait]:
+    """The columns in which a cluster is furthest from the overall mean."""
+    differences = np.nan_to_num([row.difference[cluster] for row in rows])
     found: dict[tuple[str, str], Trait] = {}
-    for row in np.argsort(-np.abs(difference).round(6), kind="stable"):
-        if abs(difference[row]) < _NOTABLE or len(found) == most:
+    for place in np.argsort(-np.abs(differences).round(6), kind="stable"):
+        if abs(differences[place]) < _NOTABLE or len(found) == most:
             break
-        measure, site = profiles.measures[row], profiles.sites[row]
-        if measure.use == "used":
-            words = {"numeric": ("Low", "High"), "date": ("Early", "Late")}
-            word = words.get(measure.kind, ("Less often", "More often"))[int(difference[row] > 0)]
-            means = profiles.mean[row, cluster], profiles.overall[1][row, 0]
-            values = (_value(profiles, row, mean) for mean in means)
-            found.setdefault(
-                (site, measure.column), Trait(word, _name(profiles, row), site, *values)
-            )
+        row = rows[place]
+        words = _TRAIT_WORDS.get(row.column.kind, ("Less often", "More often"))
+        word = words[int(differences[place] > 0)]
+        trait = Trait(word, row.name, row.site, row.cells[cluster].brief, row.overall.brief)
+        found.setdefault((row.site, row.column.name), trait)
     return list(found.values())
 
 
-def heat_map(profiles: Profiles, use: str) -> Figure | None:
-    """Of the columns that were "used" for clustering, or those only "described"."""
-    candidates = [row for row, measure in enumerate(profiles.measures) if measure.use == use]
+def telling_rows(rows: Sequence[Row], most: int) -> list[Row]:
+    """The rows that tell most, among which every cluster has its strongest."""
+    if not rows:
+        return []
+    return [
+        rows[place] for place in most_telling(np.array([row.difference for row in rows]))[:most]
+    ]
+
+
+def heat_map(name: str, candidates: Sequence[Row], total: int) -> Figure | None:
+    """Draw the most telling rows. `total` counts the columns from which they were chosen."""
     if not candidates:
         return None
-    rows = _most_telling(profiles, candidates)
-    names = {row: shortened(_name(profiles, row), 280) for row in rows}
-    means = np.column_stack([profiles.mean, profiles.overall[1]])
-    values = {row: [_value(profiles, row, mean) for mean in means[row]] for row in rows}
-    clusters = profiles.mean.shape[1]
-    left = max(80, *map(text_width, names.values())) + 20
-    needed = max(text_width(value) for row in rows for value in values[row]) + 10
-    overall = max(needed, 60)
-    room = (_WIDTH - left - overall) / clusters
-    cell, written = min(room, max(needed, 100)), room >= needed
-    groups = [(site, list(some)) for site, some in groupby(rows, profiles.sites.__getitem__)]
+    rows = _chosen_rows(candidates)
+    clusters = len(rows[0].cells)
+    left = max(80, *(text_width(shortened(row.name, 280)) for row in rows)) + 20
+    needed = max(text_width(cell.brief) for row in rows for cell in row.cells) + 10
+    overall = max(60, *(text_width(row.overall.brief) + 10 for row in rows))
+    cell = min((_WIDTH - left - overall) / clusters, max(needed, 100))
+    groups = [(site, list(some)) for site, some in groupby(rows, lambda row: row.site)]
     right = left + cell * clusters
     title = "Mean or share in each cluster"
-    if len(rows) < len(candidates):
-        title += f": the {len(rows)} most telling of {len(candidates):,}"
-    width = max(PANEL, right + overall)
-    chart = Figure(f"{use}-columns", title, width, 72 + _ROW * (len(rows) + len(groups)))
+    if (shown := len({(row.site, row.column.name) for row in rows})) < total:
+        title += f": the {shown} most telling of {total:,} columns"
+    chart = Figure(name, title, max(PANEL, right + overall), 72 + _ROW * (len(rows) + len(groups)))
     for cluster in range(0, clusters, 1 if cell >= 20 else 10):
         chart.badge(left + cell * (cluster + 0.5), 14, cluster, 10 if cell >= 24 else 8)
     middle = right + overall / 2
@@ -83,47 +85,43 @@ def heat_map(profiles: Profiles, use: str) -> Figure | None:
         chart.text(2, y, shortened(site, 230), font_weight=600, hint=site)
         for row in some:
             y += _ROW
-            chart.text(12, y, names[row], hint=_name(profiles, row))
-            chart.text(middle, y, values[row][-1], "middle", fill=MUTED)
-            for cluster, difference in enumerate(profiles.difference[row]):
-                x, value = left + cell * cluster, values[row][cluster]
-                shade, gap = _shade(difference), min(2, cell / 10)
-                chart.box(x, y - 10, cell - gap, 20, shade, hint=f"Cluster {cluster + 1}: {value}")
-                if written:
-                    ink = "#fff" if abs(difference) > 0.78 * _REACH else INK
-                    chart.text(x + cell / 2, y, value, "middle", fill=ink)
+            chart.text(12, y, shortened(row.name, 280), hint=row.name)
+            chart.text(middle, y, row.overall.brief, "middle", fill=MUTED)
+            _draw_cells(chart, row, left, y, cell)
         y += _ROW
     _legend(chart, y + 12)
     return chart
 
 
-def _most_telling(profiles: Profiles, candidates: list[int]) -> list[int]:
-    """Every site's and cluster's strongest, then those that explain most; in table order."""
-    strength = np.nan_to_num(profiles.difference[candidates]) ** 2
-    records = np.nan_to_num(profiles.records[candidates])
-    explained = (strength * records).sum(axis=1) / records.sum(axis=1).clip(min=1)
-    ranked = np.argsort(-explained.round(6), kind="stable").tolist()
-    per_site = {profiles.sites[candidates[place]]: place for place in reversed(ranked)}
-    leaders = sorted(per_site.values(), key=lambda place: -explained[place])
-    third = _MAX_ROWS // 3
-    chosen = dict.fromkeys([*leaders[:third], *strength.argmax(axis=0)[:third].tolist(), *ranked])
-    return sorted(candidates[place] for place in list(chosen)[:_MAX_ROWS])
+def _chosen_rows(candidates: Sequence[Row]) -> list[Row]:
+    """Each cluster's and site's strongest rows, sorted by site and by the cluster they mark."""
+    ranked = telling_rows(candidates, len(candidates))
+    best_of_site = {row.site: row for row in reversed(ranked)}
+    leaders = [row for row in ranked if best_of_site[row.site] is row][: _MAX_ROWS // 3]
+    clusters = len(ranked[0].cells)
+    chosen = list(dict.fromkeys([*ranked[:clusters], *leaders, *ranked]))[:_MAX_ROWS]
+    sites = list(dict.fromkeys(row.site for row in candidates))
+
+    def order(row: Row) -> tuple[int, int, float]:
+        difference = np.nan_to_num(row.difference).round(6)
+        return sites.index(row.site), int(difference.argmax()), -difference.max()
+
+    return sorted(chosen, key=order)
 
 
-def _name(profiles: Profiles, row: int) -> str:
-    measure = profiles.measures[row]
-    return measure.column if measure.level is None else f"{measure.column}: {measure.level}"
+def _draw_cells(chart: Figure, row: Row, left: float, y: float, width: float) -> None:
+    for cluster, (cell, difference) in enumerate(zip(row.cells, row.difference, strict=True)):
+        x, shade = left + width * cluster, _shade(difference)
+        hint = f"Cluster {cluster + 1}: {cell.brief}"
+        chart.box(x, y - 10, width - min(2, width / 10), 20, shade, hint=hint)
+        if text_width(cell.brief) + 4 <= width:
+            chart.text(x + width / 2, y, cell.brief, "middle", fill=_ink_on(shade))
 
 
-def _value(profiles: Profiles, row: int, mean: float) -> str:
-    kind = profiles.measures[row].kind
-    if np.isnan(mean):
-        return "–"
-    if kind == "date":
-        return str(np.datetime64(int(mean // 1), "D"))
-    if kind == "numeric":
-        return figure(mean, np.nan_to_num(profiles.overall[2][row, 0]))
-    return percent(round(mean, 6))
+def _ink_on(shade: str) -> str:
+    channels = np.frombuffer(bytes.fromhex(shade[1:]), np.uint8) / 255
+    luminance = ((channels + 0.055) / 1.055) ** 2.4 @ (0.2126, 0.7152, 0.0722)
+    return "#ffffff" if luminance < _DARK else "#000000"
 
 
 def _shade(difference: float) -> str:

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clearradius_site.jobs.result import FUZZY, Result
+from clearradius_site.outputs.formats import counted
 from clearradius_site.outputs.report.drawing import INK, MUTED, PANEL, RULE, Figure, colour, darker
-from clearradius_site.outputs.report.page import counted
 from clearradius_site.outputs.report.projection import Floats, separating_plane
 
 _HEIGHT, _MARGIN = 380, 16

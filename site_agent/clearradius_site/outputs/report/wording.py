@@ -1,22 +1,12 @@
-"""The report's sentences: the finding, what to be careful of, and the method."""
+"""The sentences that open the report. Each must hold for noise as well as for real clusters."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator
 
-from clearradius_site.jobs.result import Findings
-from clearradius_site.outputs.report.page import counted, percent
-from clearradius_site.outputs.summary import Summary
+from clearradius_site.jobs.result import Contribution, Findings
+from clearradius_site.outputs.formats import clusters_named, counted, listed, percent
+from clearradius_site.outputs.summary_file import SummaryFile
+from clearradius_site.outputs.warnings import STABLE_JACCARD
 
-STABLE = 0.75
-"""The usual line for a stable cluster's mean Jaccard index."""
-
-_METHODS = {
-    "joint": "collaborative fuzzy clustering in which the sites' evidence multiplies",
-    "classic": "Pedrycz's collaborative fuzzy c-means with the clear radius of Gao et al., 2018",
-}
-_REFINEMENTS = {
-    "joint": "refined by cubing their memberships and weighting them by the clear radius.",
-    "classic": "refined by the clear radius.",
-}
 _STOPS = {
     "converged": "The job converged after {rounds}.",
     "cycle": "The job stopped after {rounds}, when the partitions began to repeat in a cycle.",
@@ -26,132 +16,116 @@ _STOPS = {
 
 
 def headline(findings: Findings, records: int) -> str:
+    counted_records = counted(records, "record" if _is_target(findings) else "linked record")
     if findings.clusters == 1:
-        return f"No cluster structure in {counted(records, 'record')}"
+        return f"No cluster structure in {counted_records}"
     if findings.plan.assign:
-        return f"{counted(records, 'record')} assigned to {findings.clusters} existing clusters"
-    kind = "record" if findings.site == findings.plan.target else "linked record"
-    return f"{counted(records, kind)} fall into {findings.clusters} clusters"
+        return f"{counted_records} assigned to {findings.clusters} existing clusters"
+    if findings.verdict is None:
+        return f"{counted_records} were split into {findings.clusters} clusters"
+    if findings.verdict.distinct:
+        return f"{counted_records} fall into {findings.clusters} clusters"
+    return f"No distinct groups in {counted_records}"
 
 
-def finding(findings: Findings, summary: Summary) -> str:
-    plan = findings.plan
+def verdict(findings: Findings) -> str:
+    """Answer the question whether these are distinct groups, or slices of one population."""
+    if findings.clusters == 1:
+        return "The records look like one population."
+    if findings.verdict is None:
+        return "This job did not test whether the clusters are distinct groups."
+    if findings.verdict.distinct:
+        return "The records form distinct groups, further apart than slices of one population."
+    return (
+        f"The records look like one population, and the {findings.clusters} clusters are "
+        "slices of it."
+    )
+
+
+def finding(findings: Findings, summary: SummaryFile) -> str:
+    """The paragraph that follows the verdict."""
     if findings.clusters == 1:
         return (
-            f"{_tried(findings)} clusters were tried, and none described the records better than "
-            "a single group: no cluster structure was found in these columns. A job with a fixed "
-            "number of clusters would still split the records, but the split would be arbitrary."
+            f"{tried(findings)} clusters were tried, and none gave distinct groups in these "
+            "columns. A job with a fixed number of clusters would still split the records, but "
+            "the split would be arbitrary."
         )
-    clear = sum(summary["tiers"]["clear"]) / summary["records"]
-    share = {0: "None of the", 1: "All"}.get(clear, f"{percent(clear)} of the")
-    sentences = [f"{share} records belong clearly to one cluster."]
-    before, after = summary["fuzzy_before"], summary["fuzzy_after"]
-    if after < before and summary["refined"]:
-        sentences.append(
-            f"Refinement cut the fuzzy records, which lie between clusters, "
-            f"from {before:,} to {after:,}."
+    if summary.distinct is False:
+        return (
+            "They are no better separated than slices of a single population with the same "
+            "correlations. Such slices differ in their means, and can look clear and stable, "
+            "but their borders could as well lie elsewhere."
         )
-    elif after:
-        lie = "lies between clusters and is" if after == 1 else "lie between clusters and are"
-        sentences.append(f"{counted(after, 'record')} {lie} called fuzzy.")
-    if plan.assign:
-        far = counted(summary["far"], "record") if summary["far"] else "No record"
-        sentences.append(f"{far} lay far from every cluster.")
-    if findings.selection:
-        sentences.append(
-            f"Of {_tried(findings)} clusters, {findings.clusters} were chosen by their fit."
-        )
-    if findings.contributions:
-        site, most = max(findings.contributions.items(), key=lambda item: item[1].moved_without)
-        moved = f"{percent(most.moved_without)} of the records would change cluster."
-        if not most.moved_without:
-            sentences.append("Leaving out any one partner's evidence would move no record.")
-        elif len(plan.partners) == 1:
-            sentences.append(f"Without the evidence of ‘{site}’, {moved}")
-        else:
-            sentences.append(f"The partner that mattered most was ‘{site}’: without it, {moved}")
-    if findings.jaccard and min(findings.jaccard) >= STABLE:
-        sentences.append(f"Every cluster held together in {counted(plan.stability, 'refit')}.")
-    return " ".join(sentences)
+    if findings.site in findings.plan.describing:
+        return "This site had no say in the clusters. It was sent their labels, to describe them."
+    return " ".join([*_about_records(summary), *_about_job(findings, summary)])
 
 
-def cautions(findings: Findings, summary: Summary) -> list[str]:
-    found = list(findings.warnings)
-    if findings.plan.exact and findings.plan.partners:
-        found.insert(
-            0,
-            "This job was exact: records were not grouped and partitions were not rounded. "
-            "A site that knows some of another's rows may be able to recover the rest from "
-            "the messages it received.",
-        )
-    if findings.clusters == 1:
-        return found
-    if findings.stopped == "max_rounds" and findings.plan.tol:
-        found.append(stop(findings))
-    if unclear := summary["clusters_without_clear_record"]:
-        found.append(f"{_clusters(unclear)} had no clear record, and so no clear radius.")
-    if unstable := [k for k, jaccard in enumerate(findings.jaccard, 1) if jaccard < STABLE]:
-        found.append(f"{_clusters(unstable)} did not hold together when refitted on subsamples.")
-    return found
+def credited(findings: Findings) -> dict[str, Contribution]:
+    """The partners whose effect on the result means something."""
+    if findings.verdict and not findings.verdict.distinct:
+        return {}
+    unrelated = [
+        site for site, check in findings.link_checks.items() if check.relation != "related"
+    ]
+    return {
+        site: contribution
+        for site, contribution in findings.contributions.items()
+        if site not in (*unrelated, *findings.plan.describing)
+    }
 
 
 def stop(findings: Findings) -> str:
     return _STOPS[findings.stopped].format(rounds=counted(findings.rounds, "round"))
 
 
-def methods(findings: Findings, summary: Summary) -> str:
-    """A paragraph for a paper."""
-    plan, versions = findings.plan, summary["versions"]
-    weights = set(plan.weights(plan.target).values()) or {0}
-    alpha = f"{min(weights):g}" + f" to {max(weights):g}" * (len(weights) > 1)
-    action = f"assigned to the clusters of job {plan.assign}" if plan.assign else "clustered"
-    sentences = [
-        f"The records of ‘{plan.target}’ were {action} with clearradius {versions['clearradius']}, "
-        f"using its {plan.method} method ({_METHODS[plan.method]}) and seed {plan.seed}."
-    ]
-    if plan.partners:
-        partners = listed([f"‘{partner}’" for partner in plan.partners])
-        sentences.append(
-            f"Further columns were held by {partners} and linked by keyed pseudonyms; "
-            f"the target weighted their evidence by α = {alpha}."
+def tried(findings: Findings) -> str:
+    """The numbers of clusters that the job compared."""
+    counts = findings.plan.clusters
+    if len(counts) > 2 and counts[-1] - counts[0] == len(counts) - 1:
+        return f"{counts[0]} to {counts[-1]}"
+    return listed(counts, len(counts))
+
+
+def _is_target(findings: Findings) -> bool:
+    return findings.site == findings.plan.target
+
+
+def _about_records(summary: SummaryFile) -> Iterator[str]:
+    clear = sum(summary.tiers["clear"]) / summary.records
+    share = {0.0: "None of the", 1.0: "All"}.get(clear, f"{percent(clear)} of the")
+    yield f"{share} records belong clearly to one cluster."
+    before, after = summary.fuzzy_before, summary.fuzzy_after
+    if summary.refined and after != before:
+        yield (
+            "Refinement changed the number of fuzzy records, which lie between clusters, "
+            f"from {before:,} to {after:,}."
         )
-        sentences.append(
-            "Sites exchanged exact partitions."
-            if plan.exact
-            else f"Sites exchanged only rounded partitions and scores; this site computed its own "
-            f"from the means of groups of at least {findings.group_size} similar records."
+    elif after:
+        lie = "lies between clusters and is" if after == 1 else "lie between clusters and are"
+        yield f"{counted(after, 'record')} {lie} called fuzzy."
+
+
+def _about_job(findings: Findings, summary: SummaryFile) -> Iterator[str]:
+    plan = findings.plan
+    if plan.assign:
+        far = counted(summary.far, "record") if summary.far else "No record"
+        yield f"{far} lay far from every cluster."
+    if summary.validation:
+        unconfirmed = [each.cluster for each in summary.validation if not each.recurs]
+        yield (
+            f"{clusters_named(unconfirmed)} could not be shown to recur in these records."
+            if unconfirmed
+            else "Every cluster recurs in these records."
         )
     if findings.selection:
-        sentences.append(f"The fit was compared for {_tried(findings)} clusters.")
-    sentences.append(stop(findings))
-    if findings.clusters > 1:
-        sentences.append(
-            f"A record is clear if its top membership is above {plan.clear_above:g}, fuzzy if it "
-            f"is below {plan.fuzzy_below:g}, and sub-clear otherwise; fuzzy records were "
-            + (_REFINEMENTS[plan.method] if summary["refined"] else "not refined.")
-        )
-    if findings.jaccard:
-        sentences.append(f"Stability was measured over {counted(plan.stability, 'refit')}.")
-    sentences.append(
-        f"Software: Python {versions['python']}, NumPy {versions['numpy']}, "
-        f"Polars {versions['polars']}."
-    )
-    return " ".join(sentences)
-
-
-def listed(names: Sequence[object], most: int = 6) -> str:
-    words = [str(name) for name in names]
-    if len(words) > most:
-        words[most - 1 :] = [f"{len(words) - most + 1} others"]
-    return " and ".join(filter(None, [", ".join(words[:-1]), words[-1]]))
-
-
-def _clusters(numbers: Sequence[int]) -> str:
-    return f"Cluster{'s' * (len(numbers) > 1)} {listed(numbers, 12)}"
-
-
-def _tried(findings: Findings) -> str:
-    tried = findings.plan.clusters
-    if len(tried) > 2 and tried[-1] - tried[0] == len(tried) - 1:
-        return f"{tried[0]} to {tried[-1]}"
-    return listed(tried, len(tried))
+        yield f"Of {tried(findings)} clusters, {findings.clusters} were chosen."
+    if partners := credited(findings):
+        site = max(partners, key=lambda site: partners[site].moved_without)
+        moved = f"{percent(partners[site].moved_without)} of the records would change cluster."
+        if partners[site].moved_without and len(partners) == 1:
+            yield f"Without the evidence of ‘{site}’, {moved}"
+        elif partners[site].moved_without:
+            yield f"The partner that mattered most was ‘{site}’: without it, {moved}"
+    if findings.jaccard and min(findings.jaccard) >= STABLE_JACCARD:
+        yield f"Every cluster held together in {counted(plan.stability, 'refit')}."

@@ -1,11 +1,11 @@
-"""Which cells of a partner's profiles describe too few records to be released."""
+"""Which cells of a partner's profiles.csv are blanked, as they describe too few records."""
 
 from itertools import groupby
 
 import numpy as np
 from numpy.typing import NDArray
 
-from clearradius_site.outputs.moments import Floats, Moments
+from clearradius_site.outputs.statistics.moments import Floats, Moments
 
 
 def suppress(moments: Moments, least: int) -> tuple[Moments, NDArray[np.bool_]]:
@@ -23,8 +23,7 @@ def suppress(moments: Moments, least: int) -> tuple[Moments, NDArray[np.bool_]]:
         rows = list(group)
         hidden[rows] |= _small_cells(counts[rows], moments.records[rows[0]], least)
     kept = np.flatnonzero(~rare)
-    records, mean, sd = (array[kept] for array in moments[1:])
-    return Moments([measures[row] for row in kept], records, mean, sd), hidden[kept]
+    return moments.take(kept.tolist()), hidden[kept]
 
 
 def _counts(moments: Moments) -> Floats:
@@ -32,8 +31,9 @@ def _counts(moments: Moments) -> Floats:
 
     NaN for other measures.
     """
-    low, high = np.array([[measure.least, measure.most] for measure in moments.measures]).T
-    is_share = [measure.is_share for measure in moments.measures]
+    low = np.array([measure.least for measure in moments.measures])
+    high = np.array([measure.most for measure in moments.measures])
+    is_share = np.array([measure.is_share for measure in moments.measures], bool)
     low, span = np.where(is_share, 0, low)[:, None], np.where(is_share, 1, high - low)[:, None]
     span = np.where(span > 0, span, np.inf)
     share = np.nan_to_num((moments.mean - low) / span)
