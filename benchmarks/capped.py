@@ -1,86 +1,92 @@
 """Tables larger than the agents' memory: each process runs in a control group with a hard cap.
 
-It needs Linux and the right to create memory control groups.
+It needs Linux and the right to create memory control groups. Linking is left out of the times.
 """
 
-import json
 import os
-import subprocess
-import sys
+import threading
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from time import perf_counter, sleep
+from time import perf_counter
 
 import psutil
+from generated import write_sites
+from measuring import approve_and_link, by_stem, request_for
+
+from clearradius.simulation.loopback import loopback
 
 GIB = 2**30
 COORDINATOR_CAP, AGENT_CAP = GIB, 3 * GIB // 2
-CLUSTERS = 5
-_ROOT = Path("/sys/fs/cgroup")
-_VERSION_1 = (_ROOT / "memory").is_dir()
+RECORDS, COLUMNS, CLUSTERS = (1_000_000, 10_000_000), 20, 5
+_VERSION_1 = Path("/sys/fs/cgroup/memory").is_dir()
+_ROOT = Path("/sys/fs/cgroup/memory" if _VERSION_1 else "/sys/fs/cgroup")
 
 
-def job(files: list[Path]) -> None:
-    """Runs in a process of its own, whose children are the coordinator and then the agents."""
-    from clearradius.request import build_request
-    from clearradius.simulation.loopback import loopback
+@contextmanager
+def capping_children() -> Iterator[dict[int, int]]:
+    """Cap each child as it starts, and yield its peak of memory that the kernel cannot drop.
 
-    sites = {file.stem: file for file in files}
-    request = build_request(dict.fromkeys(sites, "main"), purpose="Scale", clusters=CLUSTERS)
-    with loopback(sites, methods=["joint"], write_files=[request.target]) as federation:
-        federation.run(request)
-        print((federation.results_folder(request.target) / "summary.json").read_text())
-
-
-def capped_job(files: list[Path]) -> tuple[float, list[int], dict]:
-    """Seconds, each party's peak of memory that the kernel cannot drop, and the summary."""
-    start = perf_counter()
-    parent = psutil.Popen([sys.executable, __file__, *files], stdout=subprocess.PIPE)
-    groups: dict[int, Path] = {}
+    The first child is the coordinator.
+    """
     peaks: dict[int, int] = {}
-    while parent.poll() is None:
-        with suppress(psutil.NoSuchProcess, ProcessLookupError):
-            for child in sorted(parent.children(), key=lambda child: child.pid):
-                if child.pid not in groups:
-                    groups[child.pid] = _cap(child.pid, AGENT_CAP if groups else COORDINATOR_CAP)
-                memory = child.memory_info()
-                peaks[child.pid] = max(peaks.get(child.pid, 0), memory.rss - memory.shared)
-        sleep(0.02)
-    seconds, printed = perf_counter() - start, parent.communicate()[0]
-    for group in groups.values():
-        group.rmdir()
-    if parent.returncode:
-        raise SystemExit("The capped job failed.")
-    return seconds, list(peaks.values()), json.loads(printed)
+    stop = threading.Event()
+
+    def watch() -> None:
+        while not stop.wait(0.02):
+            with suppress(psutil.NoSuchProcess, ProcessLookupError):
+                for child in sorted(psutil.Process().children(), key=lambda child: child.pid):
+                    if child.pid not in peaks:
+                        group = _cap(child.pid, AGENT_CAP if peaks else COORDINATOR_CAP)
+                        groups.callback(group.rmdir)
+                        peaks[child.pid] = 0
+                    memory = child.memory_info()
+                    peaks[child.pid] = max(peaks[child.pid], memory.rss - memory.shared)
+
+    with ExitStack() as groups:
+        watcher = threading.Thread(target=watch)
+        watcher.start()
+        try:
+            yield peaks
+        finally:
+            stop.set()
+            watcher.join()
 
 
 def _cap(pid: int, limit: int) -> Path:
-    group = (_ROOT / "memory" if _VERSION_1 else _ROOT) / f"clearradius-{pid}"
+    group = _ROOT / f"clearradius-{pid}"
     group.mkdir()
     (group / ("memory.limit_in_bytes" if _VERSION_1 else "memory.max")).write_text(str(limit))
     (group / "cgroup.procs").write_text(str(pid))
     return group
 
 
-def rows(folder: Path) -> Iterator[list[str]]:
-    from generated import write_sites
+def measure(files: list[Path]) -> list[str]:
+    request, start = request_for(files, clusters=CLUSTERS), perf_counter()
+    with (
+        capping_children() as peaks,
+        loopback(by_stem(files), methods=["joint"], write_files=[request.target]) as federation,
+    ):
+        reading = perf_counter() - start
+        approve_and_link(federation, request)
+        start = perf_counter()
+        status = federation.wait(federation.submit(request))
+        job = perf_counter() - start
+    coordinator, target, *partners = peaks.values()
+    return [
+        f"{reading:.1f} s",
+        f"{job:.1f} s",
+        *(f"{peak / GIB:.2f} GiB" for peak in (target, max(partners), coordinator)),
+        f"{status.sites[request.partners[0]].bytes_sent / 1e6:.1f} MB",
+    ]
 
-    yield ["Three files", "Time", "Coordinator peak", "Agent peak", "Sent per site"]
-    if not os.access(_ROOT / "memory" if _VERSION_1 else _ROOT, os.W_OK):
-        yield ["skipped: cannot create control groups", "-", "-", "-", "-"]
-        return
-    for records in (1_000_000, 10_000_000):
-        files = write_sites(folder, records, 20, CLUSTERS)
-        seconds, (coordinator, *agents), summary = capped_job(files)
-        assert summary["records"] == records
-        sent = max(site["bytes_sent"] for site in summary["sites"].values())
-        peaks = [f"{peak / GIB:.2f} GiB" for peak in (coordinator, max(agents))]
-        yield [f"{records:,} × 20", f"{seconds:.1f} s", *peaks, f"{sent / 1e6:.0f} MB"]
+
+def rows(folder: Path) -> Iterator[list[str]]:
+    if not os.access(_ROOT, os.W_OK):
+        raise SystemExit("This benchmark needs the right to create control groups.")
+    yield ["Each file", "Reading", "Job", "Target", "Partner", "Coordinator", "A partner sends"]
+    for records in RECORDS:
+        files = write_sites(folder, records, COLUMNS, CLUSTERS)
+        yield [f"{records:,} × {COLUMNS}", *measure(files)]
         for file in files:
             file.unlink()
-
-
-if __name__ == "__main__":
-    os.environ["OPENBLAS_NUM_THREADS"] = "1"  # as the command line does
-    job([Path(name) for name in sys.argv[1:]])

@@ -1,17 +1,17 @@
 """Whole private fits through the estimator, beside scikit-fuzzy and k-means on pooled arrays."""
 
 from collections.abc import Iterator
-from timeit import repeat
 
 import numpy as np
 import skfuzzy
 from generated import blobs
+from measuring import best_seconds
 from sklearn.cluster import KMeans
 from sklearn.preprocessing import scale
 
 from clearradius import CollaborativeClustering
 
-SHAPES = [(200, 4, 3), (2000, 50, 10), (10_000, 10, 5), (100_000, 10, 5), (1_000_000, 10, 5)]
+SHAPES = [(200, 4, 3), (2000, 50, 10), (10_000, 10, 5), (100_000, 10, 5)]
 
 
 def seconds(values: np.ndarray, clusters: int) -> list[float]:
@@ -21,7 +21,7 @@ def seconds(values: np.ndarray, clusters: int) -> list[float]:
         lambda: skfuzzy.cmeans(scale(values).T, clusters, 2, 1e-3, 300, seed=0),
         lambda: KMeans(clusters, n_init=10, random_state=0).fit(scale(values)),
     ]
-    return [min(repeat(fit, number=1, repeat=3)) for fit in fits]
+    return [best_seconds(fit, 2) for fit in fits]
 
 
 def rows() -> Iterator[list[str]]:

@@ -15,15 +15,15 @@ def blobs(records: int, columns: int, clusters: int) -> np.ndarray:
 
 
 def write_sites(
-    folder: Path, records: int, columns: int, clusters: int, apart: float = 3
+    folder: Path, records: int, columns: int, clusters: int, apart: float = 3, sites: int = 3
 ) -> list[Path]:
     """One shuffled CSV file per site. Record i is in cluster i mod `clusters`.
 
     Clusters have standard deviation 1, and their centres `apart`.
     """
     random, files = np.random.default_rng(0), []
-    for site in range(3):
-        files.append(folder / f"site{site + 1}_{records}x{columns}x{clusters}.csv")
+    for site in range(sites):
+        files.append(folder / f"site{site + 1:02}_{records}x{columns}x{clusters}.csv")
         centres, order = random.normal(0, apart, (clusters, columns)), random.permutation(records)
         with files[-1].open("wb") as file:
             for start in range(0, records, _BLOCK):

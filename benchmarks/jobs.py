@@ -1,63 +1,52 @@
 """Whole commands, from files to results, beside the script for pooled data."""
 
-import subprocess
-import sys
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
-from time import perf_counter
 
 import polars as pl
 from generated import write_sites
+from measuring import (
+    CLEARRADIUS,
+    approve_and_link,
+    beside,
+    best_seconds,
+    by_stem,
+    request_for,
+    run,
+    script,
+)
 from sklearn.datasets import load_iris
 
-from clearradius.request import build_request
 from clearradius.simulation.loopback import loopback
 
-CLEARRADIUS = [str(Path(sys.executable).with_name("clearradius"))]
-POOLED = [sys.executable, str(Path(__file__).with_name("pooled.py"))]
 # Records, columns a site, clusters, and how far apart. scikit-fuzzy needs few iterations only when
 # clusters are very far apart, so the first shape is its best case.
-SHAPES = [(1_000_000, 10, 5, 30), (300_000, 25, 8, 3), (20_000, 10, 5, 1.5)]
-REPEATS = 3
-
-
-def seconds(*command: object, repeats: int = REPEATS) -> float:
-    """The best of a few runs, the first of which also warms the caches."""
-    times = []
-    for _ in range(repeats):
-        start = perf_counter()
-        subprocess.run(list(map(str, command)), check=True, capture_output=True)
-        times.append(perf_counter() - start)
-    return min(times)
+SHAPES = [(1_000_000, 10, 5, 30), (20_000, 10, 5, 1.5), (500, 5000, 4, 0.3)]
 
 
 def second_job(files: list[Path], clusters: int) -> float:
-    """From submission until the target has written its files, on agents that have run a job."""
-    sites = {file.stem: file for file in files}
-    request = build_request(dict.fromkeys(sites, "main"), purpose="Speed", clusters=clusters)
-    with loopback(sites) as federation:
-        federation.run(request)
-        times = []
-        for _ in range(REPEATS):
-            start = perf_counter()
-            federation.wait(federation.submit(request))
-            times.append(perf_counter() - start)
-    return min(times)
+    """Time a job on running, linked agents, from submission until every site has its files."""
+    request = request_for(files, clusters=clusters)
+    with loopback(by_stem(files), methods=["joint"]) as federation:
+        approve_and_link(federation, request)
+        return best_seconds(lambda: federation.wait(federation.submit(request)))
 
 
 def from_files(folder: Path) -> Iterator[list[str]]:
-    yield ["Three files, c", "Pooled script", "simulate", "over http", "second job"]
+    yield ["Each file, c", "Pooled script", "simulate", "Second job"]
     for records, columns, clusters, apart in SHAPES:
         files = write_sites(folder, records, columns, clusters, apart)
-        pooled = seconds(*POOLED, clusters, folder / "pooled.csv", *files, repeats=2)
-        simulate = [*CLEARRADIUS, "simulate", *files, "--clusters", clusters, "--out", folder / "o"]
-        ours = [
-            seconds(*simulate),
-            seconds(*simulate, "--transport", "http"),
-            second_job(files, clusters),
+        peer = partial(run, *script("pooled.py"), clusters, folder / "pooled.csv", *files)
+        options = ["--clusters", clusters, "--out", folder / "out"]
+        pooled = best_seconds(peer, 1)
+        simulate = best_seconds(partial(run, *CLEARRADIUS, "simulate", *files, *options), 2)
+        yield [
+            f"{records:,} × {columns:,}, {clusters}",
+            f"{pooled:.2f} s",
+            beside(pooled, simulate),
+            beside(pooled, second_job(files, clusters)),
         ]
-        cells = [f"{each:.2f} s ({pooled / each:.1f}×)" for each in ours]
-        yield [f"{records:,} × {columns}, {clusters}", f"{pooled:.2f} s", *cells]
 
 
 def start_up(folder: Path) -> Iterator[list[str]]:
@@ -65,11 +54,12 @@ def start_up(folder: Path) -> Iterator[list[str]]:
     files = folder / "petal.csv", folder / "sepal.csv"
     flowers.select("id", "column_2", "column_3").write_csv(files[0])
     flowers.select("id", "column_0", "column_1").write_csv(files[1])
+    out = ["--out", folder / "out"]
     yield ["Command", "Time"]
-    for name, arguments in {
-        "--help": ["--help"],
-        "simulate on Iris": ["simulate", *files, "--clusters", 3, "--out", folder / "o"],
-        "demo": ["demo", "--out", folder / "o"],
+    for name, command in {
+        "--help": [*CLEARRADIUS, "--help"],
+        "simulate on Iris": [*CLEARRADIUS, "simulate", *files, "--clusters", 3, *out],
+        "The pooled script on Iris": [*script("pooled.py"), 3, folder / "pooled.csv", *files],
+        "demo": [*CLEARRADIUS, "demo", *out],
     }.items():
-        yield [name, f"{seconds(*CLEARRADIUS, *arguments):.2f} s"]
-    yield ["pooled script on Iris", f"{seconds(*POOLED, 3, folder / 'pooled.csv', *files):.2f} s"]
+        yield [name, f"{best_seconds(partial(run, *command), 2):.2f} s"]

@@ -16,8 +16,6 @@ SHAPES = [
     (1_000_000, 10, 5),
     (200_000, 100, 10),
     (20_000, 1000, 10),
-    (50_000, 3, 20),
-    (300_000, 37, 7),
 ]
 Run = Callable[[np.ndarray, int, int], int]
 
@@ -42,14 +40,14 @@ def tribble(path: str, points: np.ndarray, clusters: int, rounds: int) -> int:
 
 
 def per_round(run: Run, points: np.ndarray, clusters: int, rounds: int) -> float:
-    """Milliseconds: a long run less a run of one round, each the best of three."""
+    """Milliseconds: a long run less a run of one round, each the best of two."""
 
     def timed(count: int) -> tuple[float, int]:
         start = perf_counter()
         done = run(points, clusters, count)
         return perf_counter() - start, done
 
-    short, long = (min(timed(count) for _ in range(3)) for count in (1, rounds))
+    short, long = (min(timed(count) for _ in range(2)) for count in (1, rounds))
     return 1000 * (long[0] - short[0]) / (long[1] - short[1])
 
 

@@ -1,12 +1,12 @@
-"""Every speed figure, beside the peers': ./run bench speed [SECTION...]
+"""The speed figures of docs/performance.md, as its tables: ./run bench speed [SECTION...]
 
-Sections: rounds, fits, files, network, capped, start. A ratio is how many times faster we are.
+Without a section it runs all but `capped`. A ratio is how many times faster we are than the peer.
 """
 
 import sys
-from collections.abc import Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from time import perf_counter
 
 import capped
 import federation
@@ -14,32 +14,32 @@ import fits
 import jobs
 import rounds
 
-
-def network(_: Path) -> Iterator[list[str]]:
-    yield ["Over HTTP, with durable writes", "Figures"]
-    for name, measure in {
-        "A round, three sites": federation.round_time,
-        "A job under added delay": federation.delayed_job,
-        "One job, many sites": federation.many_sites,
-        "Queued jobs": federation.queued_jobs,
-    }.items():
-        yield [name, ", ".join(f"{what}: {value:.3g}" for what, value in measure().items())]
-
+import study
 
 SECTIONS = {
-    "rounds": lambda _: rounds.rows(),
-    "fits": lambda _: fits.rows(),
-    "files": jobs.from_files,
-    "network": network,
-    "capped": capped.rows,
     "start": jobs.start_up,
+    "study": study.rows,
+    "network": federation.over_the_network,
+    "sites": federation.by_number_of_sites,
+    "files": jobs.from_files,
+    "fits": lambda _: fits.rows(),
+    "rounds": lambda _: rounds.rows(),
+    "capped": capped.rows,
 }
 
-if __name__ == "__main__":
-    for section in sys.argv[1:] or SECTIONS:
+
+def main(sections: list[str]) -> None:
+    if not set(sections) <= SECTIONS.keys():
+        raise SystemExit(f"The sections are: {', '.join(SECTIONS)}.")
+    for section in sections or [name for name in SECTIONS if name != "capped"]:
+        start = perf_counter()
         with TemporaryDirectory() as folder:
             for number, row in enumerate(SECTIONS[section](Path(folder))):
                 print("|", " | ".join(row), "|", flush=True)
                 if not number:
                     print("|" + "---|" * len(row))
-        print()
+        print(f"({section} took {perf_counter() - start:.0f} s)\n")
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])
