@@ -45,7 +45,7 @@ def by_number_of_sites(folder: Path) -> Iterator[list[str]]:
     yield [
         "Sites",
         "Time",
-        "A partner sends",
+        "Partner sends",
         "Receives",
         "Its memory",
         "Target's",

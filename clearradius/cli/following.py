@@ -9,6 +9,8 @@ from clearradius.cli.terminal import say
 from clearradius.client import Client, JobFailed
 from clearradius_shared.api import JobStatus, State, duration
 
+# After this long in one step, the line says whom the job is waiting for.
+PATIENCE = timedelta(seconds=3)
 REMINDER = timedelta(seconds=30)
 
 
@@ -19,7 +21,8 @@ def watch(client: Client, prefix: str) -> None:
             if not isinstance(news, JobStatus):
                 show(f"{news} Trying again.")
             elif not news.state.ended:
-                show(_headline(news))
+                is_moving = news.as_of - news.since < PATIENCE
+                show(news.progress if news.progress and is_moving else _headline(news))
     assert isinstance(news, JobStatus)
     _show_outcome(news)
 
@@ -28,7 +31,8 @@ def _headline(status: JobStatus) -> str:
     # In whole reminders, so that a log gets a line twice a minute rather than twice a second.
     waited = (status.as_of - status.since) // REMINDER * REMINDER
     since = f"since {_clock(status.since)}" + (f" ({duration(waited)})" if waited else "")
-    return f"{status.stage.capitalize()}: waiting for {_awaited(status)} {since}"
+    stage = str(status.progress or status.stage)
+    return f"{stage.capitalize()}: waiting for {_awaited(status)} {since}"
 
 
 def _awaited(status: JobStatus) -> str:

@@ -43,16 +43,17 @@ def run_machines(
     keys: Mapping[str, MatchKeys] | None = None,
     models: Mapping[str, StoredModel] | None = None,
     on_progress: OnProgress = ignore_progress,
+    keep_sent: bool = False,
 ) -> dict[str, SiteMachine]:
     """Run a job to its end and return every site's finished machine.
 
     Without `keys`, records link by their exact IDs. `models` are those of the earlier job, when
-    records are being assigned.
+    records are being assigned. With `keep_sent`, each machine keeps the matrices that it sent.
     """
     public = {site: Identity.generate().public for site in request.sites}
     plan = Plan(**request.model_dump(), job=secrets.token_hex(16), analyst="local", keys=public)
     keys = keys or {site: exact_keys(summary) for site, summary in summaries.items()}
-    machines = direct_machines(plan, summaries, keys, models or {}, on_progress)
+    machines = direct_machines(plan, summaries, keys, models or {}, on_progress, keep_sent)
     threaded = bool(plan.partners) and len(summaries[plan.target].rows) >= _THREADED_RECORDS
     _relay(plan, machines, threaded)
     return machines

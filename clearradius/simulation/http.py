@@ -8,7 +8,7 @@ from clearradius.simulation.loopback import Federation, loopback
 from clearradius.simulation.transport import FinishedJob, PreparedSite, ShowProgress, Simulation
 from clearradius_shared.api import JobStatus
 from clearradius_shared.plan import JobRequest
-from clearradius_shared.progress import OnProgress, Progress, Stage
+from clearradius_shared.progress import OnProgress
 
 
 class HttpTransport:
@@ -19,7 +19,8 @@ class HttpTransport:
 
     def run(self, request: JobRequest, on_progress: OnProgress) -> FinishedJob:
         def on_status(status: JobStatus) -> None:
-            on_progress(Progress(stage=Stage.CLUSTERING if status.round else Stage.LINKING))
+            if status.progress:
+                on_progress(status.progress)
 
         federation = self._federation
         status = federation.run(request, on_status)

@@ -25,9 +25,10 @@ def direct_machines(
     keys: Mapping[str, MatchKeys],
     models: Mapping[str, StoredModel | None],
     on_progress: OnProgress = ignore_progress,
+    keep_sent: bool = False,
 ) -> dict[str, SiteMachine]:
     """Make each site's machine, with its links already in its store."""
-    stores = _linked_stores(plan, summaries, keys)
+    stores = linked_stores(plan, summaries, keys)
     return {
         site: SiteMachine(
             plan,
@@ -39,14 +40,16 @@ def direct_machines(
             secret=b"",
             model=models.get(site),
             on_progress=on_progress,
+            keep_sent=keep_sent,
         )
         for site in plan.sites
     }
 
 
-def _linked_stores(
+def linked_stores(
     plan: Plan, summaries: Mapping[str, Summary], keys: Mapping[str, MatchKeys]
 ) -> Mapping[str, LinkStore]:
+    """Match the sites' keys in the clear, and give each site a store that holds its links."""
     target, stores = plan.target, {site: _UnshuffledLinks(b"") for site in plan.sites}
     records = {site: listed_records(plan, site, summaries[site]) for site in plan.sites}
     target_lists: dict[tuple[str, ...], Keys] = {}

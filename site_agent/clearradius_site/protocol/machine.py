@@ -35,6 +35,7 @@ from clearradius_site.protocol.matching import MatchKeys
 from clearradius_site.protocol.release import Outbox, Outgoing
 from clearradius_site.protocol.rounding import Message
 from clearradius_site.protocol.sealing import Seal
+from clearradius_site.protocol.sent import SentMatrix
 from clearradius_site.protocol.session import Received, Script, Session
 from clearradius_site.summary.summary import Summary
 
@@ -64,12 +65,16 @@ class SiteMachine:
         secret: bytes,
         model: StoredModel | None = None,
         on_progress: OnProgress = ignore_progress,
+        keep_sent: bool = False,
     ) -> None:
         """`secret` is drawn for this job. Only a target calls `on_progress`."""
         self.outcome: Outcome | None = None
         """Set when the envelope of kind "done" is returned, unless the job only linked."""
         self.linked: dict[str, int] = {}
         """How many of the target's records this site holds and, at the target, each partner."""
+        self.sent: list[SentMatrix] = []
+        """With `keep_sent`, every matrix that has left in the rounds, for measuring disclosure."""
+        self._keep_sent = keep_sent
         self._plan, self._name, self._seal, self._on_progress = plan, name, seal, on_progress
         linker = TargetLinker if name == plan.target else PartnerLinker
         self._linker = linker(plan, name, summary, keys, links, secret)
@@ -123,6 +128,7 @@ class SiteMachine:
             full_wire=wire,
             exchange=self._round_step,
             report=self._report,
+            sent=self.sent if self._keep_sent else None,
         )
 
     def _report(self, progress: Progress) -> None:

@@ -1,5 +1,6 @@
 """Runs the method over a session: each thing that the method says is one step of the job."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -8,13 +9,14 @@ from numpy.typing import NDArray
 from clearradius_shared.codec import Note, unpack
 from clearradius_shared.errors import JobError, Reason
 from clearradius_shared.limits import MIN_GROUP_SIZE
-from clearradius_shared.messages import Channel
+from clearradius_shared.messages import Address, Channel, reaches
 from clearradius_shared.plan import Plan
 from clearradius_site.jobs import course
 from clearradius_site.jobs.stored import StoredModel
 from clearradius_site.methods.interface import Heard, Say, Seat
 from clearradius_site.protocol import guards
 from clearradius_site.protocol.rounding import coarsened
+from clearradius_site.protocol.sent import SentMatrix
 from clearradius_site.protocol.session import Script, Session
 from clearradius_site.protocol.wire import Wire
 from clearradius_site.summary.summary import Summary
@@ -26,6 +28,11 @@ class Clustering:
 
     seat: Seat
     verdict: course.Verdict
+
+    def labels(self) -> NDArray[np.intp]:
+        """Label the job's records as far as the summary shows them, before any refinement."""
+        labels: NDArray[np.intp] = self.verdict.fit.memberships(self.seat).argmax(axis=1)
+        return labels
 
 
 def check_ready(plan: Plan, summary: Summary, model: StoredModel | None) -> None:
@@ -70,6 +77,8 @@ def _round(session: Session, say: Say) -> Script[Heard]:
         Channel.PARTITION: say.partition if is_heard else Note(),
         Channel.CALL if is_target else Channel.REPORT: say.call if is_target else say.report,
     }
+    if session.sent is not None:
+        session.sent.extend(_as_sent(session, notes, say.everyone))
     outward = {channel: _outward(wire, note) for channel, note in notes.items()}
     opened = yield from session.exchange(outward)
     heard = {address: _inward(wire, unpack(content)) for address, content in opened.items()}
@@ -81,6 +90,17 @@ def _round(session: Session, say: Say) -> Script[Heard]:
         {site: heard[site, Channel.REPORT] for site in plan.sites if is_target},
         heard[plan.target, Channel.CALL],
     )
+
+
+def _as_sent(session: Session, notes: dict[Channel, Note], everyone: bool) -> Iterator[SentMatrix]:
+    plan, whole = session.plan, everyone or session.sampled is None
+    records = session.records if whole else session.records[session.sampled]
+    for channel, note in notes.items():
+        if note.rows is not None:
+            address = Address(sender=session.site, channel=channel)
+            readers = tuple(site for site in plan.sites if reaches(plan, address, site))
+            is_labels = note.levels > 0 and note.rows.shape[1] == 1
+            yield SentMatrix(records, note.rows.copy(), is_labels, note.matrices, readers)
 
 
 def _outward(wire: Wire, note: Note) -> Note:

@@ -12,6 +12,7 @@ from clearradius_shared.plan import Plan
 from clearradius_shared.progress import OnProgress
 from clearradius_site.protocol.release import Outgoing
 from clearradius_site.protocol.rounding import Message
+from clearradius_site.protocol.sent import SentMatrix
 from clearradius_site.protocol.wire import Wire
 
 Value = TypeVar("Value")
@@ -41,3 +42,5 @@ class Session:
     """Takes one step: posts a message on each channel that the site owes, and opens the inbox."""
     report: OnProgress
     """Tells the analyst which stage the next steps belong to."""
+    sent: list[SentMatrix] | None
+    """If this is a list, the rounds add to it each matrix that leaves."""
