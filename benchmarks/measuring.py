@@ -8,13 +8,12 @@ from pathlib import Path
 from time import perf_counter
 from types import SimpleNamespace
 
-from clearradius_site.agent.store.links import StoredLinks
-from clearradius_site.protocol.direct import linked_stores
-from clearradius_site.summarise.match_keys import exact_keys
-
 from clearradius.request import build_request
 from clearradius.simulation.loopback import Federation
 from clearradius_shared.plan import JobRequest, Plan
+from clearradius_site.agent.store.links import StoredLinks
+from clearradius_site.protocol.direct import linked_stores
+from clearradius_site.summarise.match_keys import exact_keys
 
 CLEARRADIUS = [sys.executable, "-m", "clearradius"]
 PURPOSE = "Benchmark"

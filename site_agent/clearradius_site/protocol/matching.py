@@ -18,6 +18,8 @@ Indices = NDArray[np.int32]
 
 EXACT_ID = "id"
 ANY_CASE_ID = "id in any case"
+STRICTER = " + "
+"""Joins the details in a key's name. A key gives way to one that adds a detail to it."""
 NO_KEY = np.uint64(2**64 - 1)
 """Stands for a key that a record lacks. It agrees with nothing."""
 
@@ -49,7 +51,9 @@ def shared_names(ours: Sequence[str], theirs: Sequence[str]) -> tuple[str, ...]:
     shared = set(ours) & set(theirs)
     if not shared:
         raise JobError(Reason.LINK_FIELDS)
-    return (ANY_CASE_ID,) if ANY_CASE_ID in shared else tuple(sorted(shared))
+    if ANY_CASE_ID in shared:
+        return (ANY_CASE_ID,)
+    return tuple(sorted(shared - {name.rpartition(STRICTER)[0] for name in shared}))
 
 
 def linkage_on(names: Sequence[str], agreeing: Sequence[int], ambiguous: int) -> Linkage:
