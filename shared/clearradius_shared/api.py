@@ -17,6 +17,7 @@ from clearradius_shared.plan import FrozenModel, HexKey, Name, Plan, PublicKeys
 from clearradius_shared.progress import Progress, Stage
 
 PROTOCOL_HEADER = "clearradius-protocol"
+INBOX_SIZE_HEADER = "clearradius-inbox-size"
 # Proxies commonly cut a silent request off after 30 s.
 MAX_WAIT_SECONDS = 25.0
 DEFAULT_TABLE = "main"

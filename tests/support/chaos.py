@@ -135,8 +135,8 @@ class Chaos(ExitStack):
                 return self._scheduler.status(self._scheduler.find(member, job))
             if data := request.envelope:
                 self._relay.post(member, Chunk(Slot(job, step, member.name), 0, len(data), data))
-            settled = self._relay.settled_bytes(member, job, step) is not None
-            return self._relay.inbox(member, job, step) if settled else None
+            inbox = self._relay.inbox(member, job, step)
+            return inbox and inbox.data
         except Refusal as refusal:
             return (JobEnded if refusal.problem.code == "ended" else Refused)(refusal.problem)
         except Stopped:

@@ -1,70 +1,112 @@
-"""Which envelopes have arrived, and their bytes: from memory if recent, else from the store."""
+"""Which envelopes have arrived, and where their parts lie. The bytes stay in the store."""
 
 import time
+from bisect import bisect_right
 from collections import OrderedDict
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from clearradius_coordinator.store.jobs import Chunk, Jobs, Slot
-from clearradius_shared.limits import CHUNK_BYTES
-from clearradius_shared.messages import Bytes, Kind
+from clearradius_shared.framing import locate_bodies
+from clearradius_shared.messages import EnvelopeHead
 
-CACHE_BYTES = 256 * 2**20
+# The latest chunks are kept in memory, because several inboxes usually share each.
+CACHE_BYTES = 8 * 2**20
 
 
-@dataclass(frozen=True)
+class Layout(NamedTuple):
+    """An envelope's head, and the place of each body within the envelope."""
+
+    head: EnvelopeHead
+    bodies: list[range]
+
+
+@dataclass
 class Upload:
+    """One site's envelope in one step, as far as it has arrived."""
+
     size: int
+    starts: list[int] = field(default_factory=list)
+    """Where each stored chunk starts."""
     received: int = 0
-    kind: Kind | None = None
-    """Known once the envelope is whole and admitted."""
-    touched: float = field(default_factory=time.monotonic)
+    fetched: int = 0
+    """How much of this step's inbox the site has asked for."""
+    advanced_at: float = field(default_factory=time.monotonic)
+    """When `received` or `fetched` last grew."""
+    layout: Layout | None = None
+
+    def extend(self, length: int) -> None:
+        self.starts.append(self.received)
+        self.received += length
+        self.advanced_at = time.monotonic()
+
+    def note_fetched(self, stop: int) -> None:
+        if stop > self.fetched:
+            self.fetched, self.advanced_at = stop, time.monotonic()
 
 
 class Envelopes:
     def __init__(self, store: Jobs) -> None:
         self._store = store
-        self._cache: OrderedDict[Slot, Bytes] = OrderedDict()
-        self.uploads = {
-            slot: Upload(size, min(size, start + CHUNK_BYTES), kind)
-            for slot, (size, start, kind) in store.last_chunks().items()
-        }
+        self._cache: OrderedDict[tuple[Slot, int], bytes] = OrderedDict()
+        self.uploads: dict[Slot, Upload] = {}
+        for slot, size, length in store.chunk_lengths():
+            self.uploads.setdefault(slot, Upload(size)).extend(length)
 
-    def posted(self, job: str, step: int, sites: tuple[str, ...]) -> dict[str, Upload]:
-        """The whole envelopes of one step."""
-        found = ((site, self.uploads.get(Slot(job, step, site))) for site in sites)
-        return {site: upload for site, upload in found if upload and upload.kind}
+    def is_whole(self, slot: Slot) -> bool:
+        """A last chunk is stored only once its envelope is admitted."""
+        upload = self.uploads.get(slot)
+        return upload is not None and upload.received == upload.size
 
-    def note(self, chunk: Chunk, kind: Kind | None) -> None:
-        """Call once the chunk is stored."""
-        self.uploads[chunk.slot] = Upload(chunk.size, chunk.start + len(chunk.data), kind)
+    def note(self, chunk: Chunk, layout: Layout | None) -> None:
+        """Call once the chunk is stored, with the layout if it was the last."""
+        upload = self.uploads.setdefault(chunk.slot, Upload(chunk.size))
+        upload.extend(len(chunk.data))
+        upload.layout = layout
+        self._keep(chunk.slot, chunk.start, chunk.data)
 
-    def complete(self, last: Chunk) -> Bytes:
-        """The envelope that ends with a chunk that is not stored yet."""
-        return self._keep(last.slot, self._join(last.slot, last.size, last.data))
+    def layout(self, slot: Slot) -> Layout:
+        """The layout of a whole envelope. After a restart it is read from the store again."""
+        upload = self.uploads[slot]
+        if upload.layout is None:
+            upload.layout = self.layout_with(Chunk(slot, upload.size, upload.size, b""))
+        return upload.layout
 
-    def read(self, slot: Slot) -> Bytes:
-        if slot not in self._cache:
-            return self._keep(slot, self._join(slot, self.uploads[slot].size, b""))
-        self._cache.move_to_end(slot)
-        return self._cache[slot]
+    def layout_with(self, last: Chunk) -> Layout:
+        """The layout of the envelope that ends with a chunk that is not stored yet."""
+
+        def read(start: int, stop: int) -> bytes:
+            stored = self.read(last.slot, start, min(stop, last.start))
+            return stored + last.data[max(start - last.start, 0) : max(stop - last.start, 0)]
+
+        return Layout(*locate_bodies(read, last.size, EnvelopeHead))
+
+    def read(self, slot: Slot, start: int, stop: int) -> bytes:
+        """The bytes from `start` to `stop` of an envelope, all of which must be stored."""
+        pieces = []
+        while start < stop:
+            starts = self.uploads[slot].starts
+            first = starts[bisect_right(starts, start) - 1]
+            pieces.append(self._chunk(slot, first)[start - first : stop - first])
+            start += len(pieces[-1])
+        return b"".join(pieces)
 
     def forget(self, job: str, before: float = float("inf")) -> None:
-        for held in (self.uploads, self._cache):
-            for slot in [slot for slot in held if slot.job == job and slot.step < before]:
-                del held[slot]
+        """Drop what is held of a job's steps before the given one."""
+        dropped = {slot for slot in self.uploads if slot.job == job and slot.step < before}
+        for slot in dropped:
+            del self.uploads[slot]
+        for key in [key for key in self._cache if key[0] in dropped]:
+            del self._cache[key]
 
-    def _join(self, slot: Slot, size: int, tail: bytes) -> Bytes:
-        if size == len(tail):
-            return tail
-        whole = memoryview(bytearray(size))
-        for start in range(0, size - len(tail), CHUNK_BYTES):
-            whole[start : start + CHUNK_BYTES] = self._store.read_chunk(slot, start)
-        whole[size - len(tail) :] = tail
-        return whole
+    def _chunk(self, slot: Slot, start: int) -> bytes:
+        return self._cache.get((slot, start)) or self._keep(
+            slot, start, self._store.read_chunk(slot, start)
+        )
 
-    def _keep(self, slot: Slot, envelope: Bytes) -> Bytes:
-        excess = len(envelope) + sum(map(len, self._cache.values())) - CACHE_BYTES
+    def _keep(self, slot: Slot, start: int, data: bytes) -> bytes:
+        excess = len(data) + sum(map(len, self._cache.values())) - CACHE_BYTES
         while excess > 0 and self._cache:
             excess -= len(self._cache.popitem(last=False)[1])
-        self._cache[slot] = envelope
-        return envelope
+        self._cache[slot, start] = data
+        return data

@@ -1,24 +1,29 @@
-"""Takes sites' chunks, drives the protocol machine and hands out inboxes."""
+"""Takes sites' chunks, drives the protocol machine and hands out inboxes.
+
+Neither an envelope nor an inbox is ever whole in memory. An inbox is a new head followed by ranges
+of the stored envelopes, and a site fetches it a chunk at a time.
+"""
 
 import time
-from collections.abc import Callable
 from dataclasses import replace
+from typing import NamedTuple
 
 from clearradius_coordinator import protocol
-from clearradius_coordinator.jobs.envelopes import Upload
+from clearradius_coordinator.jobs.envelopes import Layout, Upload
 from clearradius_coordinator.jobs.scheduler import Scheduler, ended
 from clearradius_coordinator.refusal import DiskFull, Refusal
 from clearradius_coordinator.store.jobs import Chunk, Job, Slot
 from clearradius_shared.api import COORDINATOR, Member, State
 from clearradius_shared.errors import JobError, Reason
+from clearradius_shared.framing import LENGTH
 from clearradius_shared.limits import CHUNK_BYTES
-from clearradius_shared.messages import (
-    Bytes,
-    EnvelopeHead,
-    InboxHead,
-    frame,
-    unframe,
-)
+from clearradius_shared.messages import EnvelopeHead, frame, unframe
+
+
+class InboxChunk(NamedTuple):
+    data: bytes
+    size: int
+    """The size of the whole inbox."""
 
 
 class Relay:
@@ -26,10 +31,9 @@ class Relay:
         self._scheduler = scheduler
 
     def post(self, site: Member, chunk: Chunk) -> None:
-        """Store one chunk. An identical repeat changes nothing."""
-        expected = min(CHUNK_BYTES, chunk.size - chunk.start)
-        if chunk.start % CHUNK_BYTES or not 0 < len(chunk.data) == expected:
-            raise Refusal("invalid", f"Envelopes are cut into chunks of {CHUNK_BYTES:,} bytes.")
+        """Store one chunk. Bytes already posted may be repeated, in chunks of any size."""
+        if not chunk.start < chunk.stop <= chunk.size:
+            raise Refusal("invalid", "A chunk must hold some bytes, and lie within its envelope.")
         job = self._scheduler.find(site, chunk.slot.job)
         head = _head(chunk)
         if job.state.ended:
@@ -38,88 +42,98 @@ class Relay:
             raise ended(job)
         if head and head.kind == "failure":
             raise self._fail(job, site.name, head.reason or Reason.MALFORMED)
+        _require_current(job, chunk.slot.step)
         try:
-            if self._is_new(job, chunk):
-                self._store(job, chunk)
+            if (new := self._unseen_end(chunk)).data:
+                self._store(job, new)
         except JobError as error:
             raise self._fail(job, site.name, error.reason) from None
         except DiskFull:
             self._fail(job, COORDINATOR, Reason.DISK_FULL)
             raise
 
-    def settled_bytes(self, site: Member, job_id: str, step: int) -> int | None:
-        """The size of a step's envelopes, which bounds its inboxes, or None while it is open."""
-        job = self._scheduler.find(site, job_id)
-        if _finished_at(job, step):
-            return 0
-        _require_current(job, step)
-        if step == job.step:
-            return None
-        posted = self._scheduler.envelopes.posted(job_id, step, job.plan.sites)
-        return sum(upload.size for upload in posted.values())
-
-    def inbox(self, site: Member, job_id: str, step: int) -> bytes:
-        """Call once `settled_bytes` has given a size."""
-        job = self._scheduler.find(site, job_id)
+    def inbox(
+        self, site: Member, job_id: str, step: int, offset: int = 0, limit: int = CHUNK_BYTES
+    ) -> InboxChunk | None:
+        """Up to `limit` bytes of a site's inbox from `offset`, or None while the step is open."""
+        job, envelopes = self._scheduler.find(site, job_id), self._scheduler.envelopes
+        parts: list[tuple[Slot, range]] = []
+        labels = []
+        if not _finished_at(job, step):
+            _require_current(job, step)
+            if step == job.step:
+                return None
+            layouts = {name: envelopes.layout(Slot(job_id, step, name)) for name in job.plan.sites}
+            heads = {name: layout.head for name, layout in layouts.items()}
+            for sender, place in protocol.route(job.plan, site.name, heads):
+                labels.append(heads[sender].labels[place])
+                body = layouts[sender].bodies[place]
+                with_length = range(body.start - LENGTH.size, body.stop)
+                parts.append((Slot(job_id, step, sender), with_length))
+            envelopes.uploads[Slot(job_id, step, site.name)].note_fetched(offset)
         sent = {name: progress.bytes_sent for name, progress in job.sites.items()}
-        if _finished_at(job, step):
-            return frame(InboxHead(bytes_sent=sent))
-        _require_current(job, step)
-        return protocol.inbox(job.plan, site.name, self._reader(job, step), sent)
+        head = frame(protocol.inbox_head(job.plan, site.name, labels, sent))
+        return self._cut(head, parts, offset, offset + limit)
 
-    def _is_new(self, job: Job, chunk: Chunk) -> bool:
-        _require_current(job, chunk.slot.step)
-        upload = self._scheduler.envelopes.uploads.get(chunk.slot, Upload(chunk.size))
+    def _cut(
+        self, head: bytes, parts: list[tuple[Slot, range]], start: int, stop: int
+    ) -> InboxChunk:
+        """The bytes from `start` to `stop` of `head` followed by the ranges of stored envelopes."""
+        pieces, position = [head[start:stop]], len(head)
+        for slot, part in parts:
+            wanted = part[max(start - position, 0) : max(stop - position, 0)]
+            pieces.append(self._scheduler.envelopes.read(slot, wanted.start, wanted.stop))
+            position += len(part)
+        return InboxChunk(b"".join(pieces), position)
+
+    def _unseen_end(self, chunk: Chunk) -> Chunk:
+        """The end of a chunk that is not stored yet. Its beginning must match what is."""
+        envelopes = self._scheduler.envelopes
+        upload = envelopes.uploads.get(chunk.slot, Upload(chunk.size))
         if chunk.start > upload.received:
             raise Refusal("conflict", "An earlier chunk of this envelope is missing.")
-        new = chunk.start == upload.received
-        if upload.size != chunk.size or not (
-            new or chunk.data == self._scheduler.store.read_chunk(chunk.slot, chunk.start)
-        ):
+        stored = envelopes.read(chunk.slot, chunk.start, min(chunk.stop, upload.received))
+        if upload.size != chunk.size or not chunk.data.startswith(stored):
             raise Refusal("conflict", "A different envelope was already posted for this step.")
-        return new
+        return replace(chunk, start=chunk.start + len(stored), data=chunk.data[len(stored) :])
 
     def _store(self, job: Job, chunk: Chunk) -> None:
         scheduler, slot = self._scheduler, chunk.slot
         if chunk.size > CHUNK_BYTES:
             held = sum(upload.received for upload in scheduler.envelopes.uploads.values())
             scheduler.store.require_room(held)
-        kind = settled = None
-        if chunk.start + len(chunk.data) == chunk.size:
-            envelope = scheduler.envelopes.complete(chunk)
-            head = protocol.admit(job.plan, slot.step, slot.site, envelope)
-            if head.reason:
-                raise JobError(head.reason)
-            kind = head.kind
-            posted = scheduler.envelopes.posted(slot.job, slot.step, job.plan.sites)
-            posted[slot.site] = Upload(chunk.size, chunk.size, kind)
-            if len(posted) == len(job.plan.sites):
-                read = self._reader(job, slot.step)
-                others = (site for site in posted if site != slot.site)
-                heads = {site: unframe(read(site), EnvelopeHead)[0] for site in others}
-                settled = _settle(job, posted, heads | {slot.site: head})
-        scheduler.store.add_chunk(chunk, kind, settled)
-        scheduler.envelopes.note(chunk, kind)
+        layout = settled = None
+        if chunk.stop == chunk.size:
+            layout = scheduler.envelopes.layout_with(chunk)
+            protocol.check_head(job.plan, slot.step, slot.site, layout.head, len(layout.bodies))
+            if layout.head.reason:
+                raise JobError(layout.head.reason)
+            if scheduler.awaited(job) == (slot.site,):
+                settled = self._settle(job, chunk, layout)
+        scheduler.store.add_chunk(chunk, settled)
+        scheduler.envelopes.note(chunk, layout)
         scheduler.metrics.relayed.inc(len(chunk.data))
         if settled:
-            scheduler.metrics.steps.observe(settled.since - job.since)
+            scheduler.metrics.steps.observe(max(settled.since - job.since, 0))
             scheduler.advance(settled)
 
-    def _reader(self, job: Job, step: int) -> Callable[[str], Bytes]:
-        return lambda site: self._scheduler.envelopes.read(Slot(job.plan.job, step, site))
+    def _settle(self, job: Job, last: Chunk, layout: Layout) -> Job:
+        """The job as it will be once `last`, the one chunk that its step lacks, is stored."""
+        envelopes = self._scheduler.envelopes
+        heads, sizes = {last.slot.site: layout.head}, {last.slot.site: last.size}
+        for site in job.sites.keys() - heads.keys():
+            slot = last.slot._replace(site=site)
+            heads[site], sizes[site] = envelopes.layout(slot).head, envelopes.uploads[slot].size
+        finished = protocol.settle([head.kind for head in heads.values()])
+        sites = {
+            site: before.after(heads[site].status, sizes[site])
+            for site, before in job.sites.items()
+        }
+        state, step = (State.FINISHED, job.step) if finished else (State.RUNNING, job.step + 1)
+        return replace(job, state=state, step=step, since=time.time(), sites=sites)
 
     def _fail(self, job: Job, party: str, reason: Reason) -> Refusal:
         return ended(self._scheduler.fail(job, party, reason))
-
-
-def _settle(job: Job, posted: dict[str, Upload], heads: dict[str, EnvelopeHead]) -> Job:
-    finished = protocol.settle([upload.kind for upload in posted.values() if upload.kind])
-    sites = {
-        site: before.after(heads[site].status, posted[site].size)
-        for site, before in job.sites.items()
-    }
-    state, step = (State.FINISHED, job.step) if finished else (State.RUNNING, job.step + 1)
-    return replace(job, state=state, step=step, since=time.time(), sites=sites)
 
 
 def _head(chunk: Chunk) -> EnvelopeHead | None:

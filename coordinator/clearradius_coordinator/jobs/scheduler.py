@@ -119,7 +119,7 @@ class Scheduler:
             step=job.step,
             phase=job.sites[plan.target].phase,
             round=job.sites[plan.target].round,
-            awaiting=self._awaited(job),
+            awaiting=self.awaited(job),
             ahead=list(self.live).index(plan.job) if job.state == State.QUEUED else 0,
             submitted_at=datetime.fromtimestamp(job.submitted_at, UTC),
             since=datetime.fromtimestamp(job.since, UTC),
@@ -130,6 +130,13 @@ class Scheduler:
 
     def status_of(self, member: Member, job_id: str) -> JobStatus:
         return self.status(self.find(member, job_id))
+
+    def awaited(self, job: Job) -> tuple[str, ...]:
+        """The sites that still owe an envelope in the job's step."""
+        if job.state != State.RUNNING:
+            return ()
+        slots = (Slot(job.plan.job, job.step, site) for site in job.plan.sites)
+        return tuple(slot.site for slot in slots if not self.envelopes.is_whole(slot))
 
     def cancel(self, member: Member, job_id: str) -> JobStatus:
         job = self.find(member, job_id)
@@ -166,18 +173,12 @@ class Scheduler:
                 self.fail(job, api.COORDINATOR, Reason.UPGRADED)
             elif job_id in revoked:
                 self.fail(job, revoked[job_id], Reason.REVOKED)
-            elif late := [site for site in self._awaited(job) if self._overdue(job, site)]:
+            elif late := [site for site in self.awaited(job) if self._overdue(job, site)]:
                 self.fail(job, late[0], Reason.DEADLINE)
         self._catch_up()
 
     def _in(self, *states: State) -> list[Job]:
         return [job for job in self.live.values() if job.state in states]
-
-    def _awaited(self, job: Job) -> tuple[str, ...]:
-        if job.state != State.RUNNING:
-            return ()
-        posted = self.envelopes.posted(job.plan.job, job.step, job.plan.sites)
-        return tuple(site for site in job.plan.sites if site not in posted)
 
     def _startable(self) -> list[Job]:
         """The queued jobs that may start now, oldest first.
@@ -190,7 +191,7 @@ class Scheduler:
         used: Counter[str | None] = Counter()
         startable = []
         for job in (*self._in(State.RUNNING), *self._in(State.QUEUED)):
-            awaited = job.plan.sites if job.state == State.QUEUED else self._awaited(job)
+            awaited = job.plan.sites if job.state == State.QUEUED else self.awaited(job)
             absent: list[str | None] = [site for site in awaited if self.presence.is_absent(site)]
             allowances = absent or [None]
             if job.state == State.QUEUED:
@@ -203,8 +204,11 @@ class Scheduler:
     def _overdue(self, job: Job, site: str) -> bool:
         now = time.monotonic()
         began = self._step_began.setdefault(job.plan.job, now)
-        upload = self.envelopes.uploads.get(Slot(job.plan.job, job.step, site))
-        return now - max(began, upload.touched if upload else 0) > self._settings.deadline_seconds
+        # A site that is slowly fetching its last inbox, or posting this envelope, is not silent.
+        slots = (Slot(job.plan.job, step, site) for step in (job.step - 1, job.step))
+        uploads = filter(None, map(self.envelopes.uploads.get, slots))
+        latest = max([began, *(upload.advanced_at for upload in uploads)])
+        return now - latest > self._settings.deadline_seconds
 
     def _close(self, job: Job) -> None:
         job_id, failure = job.plan.job, job.failure

@@ -1,5 +1,6 @@
 """Jobs and the chunks that they relay."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -11,7 +12,6 @@ from clearradius_coordinator.refusal import DiskFull
 from clearradius_coordinator.store.database import Database
 from clearradius_coordinator.store.schema import chunks, jobs, members, parties
 from clearradius_shared.api import Failure, SiteProgress, State
-from clearradius_shared.messages import Kind
 from clearradius_shared.plan import Plan
 
 _SITES = TypeAdapter(dict[str, SiteProgress])
@@ -23,8 +23,12 @@ _THIS_CHUNK = [column == sa.bindparam(column.name) for column in _CHUNK_KEY]
 _READ_CHUNK = sa.select(chunks.c.data).where(*_THIS_CHUNK)
 _ADD_CHUNK = chunks.insert()
 _SAVE_JOB = jobs.update().where(jobs.c.job == sa.bindparam("id"))
-_DROP_STEPS = chunks.delete().where(
+_DROP_CHUNK = chunks.delete().where(*_THIS_CHUNK)
+_EARLIER_CHUNKS = sa.select(*_CHUNK_KEY).where(
     chunks.c.job == sa.bindparam("id"), chunks.c.step < sa.bindparam("before")
+)
+_ENDED_CHUNKS = sa.select(*_CHUNK_KEY).where(
+    chunks.c.job.not_in(sa.select(jobs.c.job).where(_OPEN))
 )
 
 
@@ -56,6 +60,10 @@ class Chunk:
     """Of the whole envelope."""
     data: bytes
 
+    @property
+    def stop(self) -> int:
+        return self.start + len(self.data)
+
 
 def _job(row: sa.Row[Any]) -> Job:
     failure = Failure.model_validate_json(row.failure) if row.failure else None
@@ -71,6 +79,12 @@ def _changing(job: Job) -> dict[str, object]:
         "sites": _SITES.dump_json(job.sites).decode(),
         "failure": job.failure.model_dump_json() if job.failure else None,
     }
+
+
+def _drop(connection: sa.Connection, keys: Sequence[sa.Row[Any]]) -> None:
+    """One statement a chunk, because a long one would look like a database that is silent."""
+    for key in keys:
+        connection.execute(_DROP_CHUNK, key._asdict())
 
 
 class Jobs:
@@ -120,13 +134,14 @@ class Jobs:
             query = query.where(jobs.c.job.in_(theirs))
         return self._select(query.order_by(jobs.c.number.desc()).limit(limit))
 
-    def add_chunk(self, chunk: Chunk, kind: Kind | None, settled: Job | None = None) -> None:
+    def add_chunk(self, chunk: Chunk, settled: Job | None = None) -> None:
         """With the chunk that settles a step, the job moves on and the step before is dropped."""
-        row = {"start": chunk.start, "size": chunk.size, "kind": kind, "data": chunk.data}
+        row = {"start": chunk.start, "size": chunk.size, "data": chunk.data}
         with self._transaction() as connection:
             if settled:
                 connection.execute(_SAVE_JOB, {"id": chunk.slot.job, **_changing(settled)})
-                connection.execute(_DROP_STEPS, {"id": chunk.slot.job, "before": chunk.slot.step})
+                earlier = {"id": chunk.slot.job, "before": chunk.slot.step}
+                _drop(connection, connection.execute(_EARLIER_CHUNKS, earlier).all())
             connection.execute(_ADD_CHUNK, chunk.slot._asdict() | row)
 
     def read_chunk(self, slot: Slot, start: int) -> bytes:
@@ -134,35 +149,30 @@ class Jobs:
             found = connection.execute(_READ_CHUNK, {**slot._asdict(), "start": start})
             return bytes(found.scalar_one())
 
-    def last_chunks(self) -> dict[Slot, tuple[int, int, Kind | None]]:
-        """For every upload: its size, where its last stored chunk starts, and its kind."""
-        query = sa.select(*_CHUNK_KEY, chunks.c.size, chunks.c.kind).order_by(chunks.c.start)
+    def chunk_lengths(self) -> list[tuple[Slot, int, int]]:
+        """Each stored chunk's slot, its envelope's size and its own length, in upload order."""
+        length = sa.func.length(chunks.c.data).label("length")
+        query = sa.select(*_CHUNK_KEY, chunks.c.size, length).order_by(chunks.c.start)
         with self._transaction() as connection:
             rows = connection.execute(query)
-            return {
-                Slot(row.job, row.step, row.site): (row.size, row.start, row.kind) for row in rows
-            }
+            return [(Slot(row.job, row.step, row.site), row.size, row.length) for row in rows]
 
     def purge(self) -> bool:
         """Erase the relayed data of every ended job. False if that has to be tried again."""
-        ended = chunks.c.job.not_in(sa.select(jobs.c.job).where(_OPEN))
         with suppress(DiskFull):
+            with self._transaction() as connection:
+                keys = connection.execute(_ENDED_CHUNKS).all()
             try:
                 with self._transaction() as connection:
-                    connection.execute(chunks.delete().where(ended))
+                    _drop(connection, keys)
             except DiskFull:
-                self._purge_by_chunk(ended)
+                # Overwriting data takes as much room in the log as the data, so empty it often.
+                for key in keys:
+                    self._scrub()
+                    with self._transaction() as connection:
+                        _drop(connection, [key])
             return self._scrub()
         return False
-
-    def _purge_by_chunk(self, ended: sa.ColumnElement[bool]) -> None:
-        """Overwriting data takes as much room in the log as the data, which a full disk lacks."""
-        with self._transaction() as connection:
-            keys = connection.execute(sa.select(*_CHUNK_KEY).where(ended)).mappings().all()
-        for key in keys:
-            self._scrub()
-            with self._transaction() as connection:
-                connection.execute(chunks.delete().where(*_THIS_CHUNK), dict(key))
 
     def _select(self, query: sa.Select[Any]) -> list[Job]:
         with self._transaction() as connection:

@@ -80,7 +80,5 @@ chunks = sa.Table(
     sa.Column("site", sa.Text, primary_key=True),
     sa.Column("start", sa.BigInteger, primary_key=True),
     sa.Column("size", sa.BigInteger, nullable=False),
-    # Set on the chunk that completes an admitted envelope.
-    sa.Column("kind", sa.Text),
     sa.Column("data", sa.LargeBinary, nullable=False),
 )

@@ -1,7 +1,5 @@
 """Assembles the FastAPI application."""
 
-import asyncio
-
 from fastapi import FastAPI
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
@@ -32,7 +30,6 @@ def create_app(service: Service) -> FastAPI:
     app.state.service = service
     app.state.member_rate = access.RateLimit(service.settings.requests_per_second)
     app.state.anonymous_rate = access.RateLimit(access.ANONYMOUS_REQUESTS_PER_SECOND)
-    app.state.large_inboxes = asyncio.Semaphore(steps.LARGE_INBOXES_AT_ONCE)
     # The middleware that is added last is the outermost.
     app.add_middleware(RequestBodyLimitMiddleware, max_body_size=CHUNK_BYTES)
     app.add_middleware(RequestMiddleware, metrics=service.metrics)

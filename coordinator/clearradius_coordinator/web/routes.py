@@ -10,8 +10,9 @@ from clearradius_coordinator.jobs.scheduler import WORK
 from clearradius_coordinator.service import is_online
 from clearradius_coordinator.web import access
 from clearradius_coordinator.web.access import service_of
-from clearradius_coordinator.web.parameters import BYTES_BODY, JobPath, Wait
+from clearradius_coordinator.web.parameters import BYTES, BYTES_BODY, BYTES_CONTENT, JobPath, Wait
 from clearradius_shared import api
+from clearradius_shared.limits import CHUNK_BYTES
 from clearradius_shared.plan import JobRequest
 
 router = APIRouter()
@@ -44,8 +45,17 @@ async def rotate(request: Request, member: access.Anyone, rotation: api.Rotation
 
 @router.put("/v1/probe", openapi_extra=BYTES_BODY)
 async def probe(request: Request, _: access.Anyone) -> api.Probe:
-    """Count and discard a body, to test that proxies let a whole chunk through."""
+    """Count and discard a body, to test that proxies let a job's uploads through."""
     return api.Probe(received=sum([len(piece) async for piece in request.stream()]))
+
+
+@router.get("/v1/probe", response_class=Response, responses={200: BYTES_CONTENT})
+async def probe_download(
+    _: access.Anyone,
+    size: Annotated[int, Query(ge=1, le=CHUNK_BYTES, description="How many bytes to send.")] = 1,
+) -> Response:
+    """Send a body of zeros, to test that proxies let a job's downloads through."""
+    return Response(bytes(size), media_type=BYTES)
 
 
 @router.get("/v1/sites")

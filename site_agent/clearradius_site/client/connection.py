@@ -1,7 +1,7 @@
 """The one client of the coordinator's API, for sites and analysts. Threads may share it.
 
-No call retries by itself. `Unavailable` means that the same call may be repeated later; every
-other `ClearRadiusError` is final.
+No call waits out an outage. `Unavailable` means that the same call may be repeated later, and a
+transfer then resumes; every other `ClearRadiusError` is final.
 """
 
 from contextlib import suppress
@@ -13,12 +13,13 @@ from pydantic import TypeAdapter
 
 from clearradius_shared import api
 from clearradius_shared.api import MAX_WAIT_SECONDS, JobStatus, Member, Role
-from clearradius_shared.errors import InputError
-from clearradius_shared.limits import CHUNK_BYTES
+from clearradius_shared.errors import InputError, JobError, Reason
+from clearradius_shared.limits import CHUNK_BYTES, MAX_MESSAGE_BYTES
 from clearradius_shared.messages import Bytes
 from clearradius_shared.plan import FrozenModel, JobRequest, PublicKeys
 from clearradius_shared.study import Decision, DecisionReport, StudyRequest, StudyStatus
 from clearradius_site.client.credential import Credential
+from clearradius_site.client.transfers import Transfers
 from clearradius_site.client.transport import (
     JobEnded,
     Refused,
@@ -93,7 +94,7 @@ class Connection:
         self._client = open_client(
             held.url, held.certificate, ca_file or held.ca_file, proxy or held.proxy
         )
-        self._resume_at: dict[tuple[str, int, int], int] = {}
+        self._transfers = Transfers(self.call)
 
     def __enter__(self) -> Self:
         return self
@@ -118,9 +119,9 @@ class Connection:
         held.model_copy(update={"token": token, "next_token": None}).save(self._path)
 
     def probe(self) -> int:
-        """Upload a body of the largest size that a job sends; returns the bytes that arrived."""
-        reply = self.call("PUT", "probe", content=bytes(CHUNK_BYTES))
-        return api.Probe.model_validate_json(reply.content).received
+        """Move test data each way as a job would, and return how many bytes that was."""
+        self._transfers.probe(CHUNK_BYTES)
+        return CHUNK_BYTES
 
     def work(self, tag: str = "", wait: float = MAX_WAIT_SECONDS) -> api.Work:
         """This site's running jobs, as soon as they differ from those that `tag` came with."""
@@ -134,24 +135,13 @@ class Connection:
 
         Raises `JobEnded` once the job has failed, also when this envelope is what failed it.
         """
-        view = memoryview(envelope)
-        upload = (job, step, len(view))
-        for offset in range(self._resume_at.pop(upload, 0), len(view), CHUNK_BYTES):
-            try:
-                reply = self.call(
-                    "PUT",
-                    f"jobs/{job}/steps/{step}",
-                    params={"offset": offset, "size": len(view), "wait": wait},
-                    content=bytes(view[offset : offset + CHUNK_BYTES]),
-                )
-            except Unavailable:
-                self._resume_at[upload] = offset
-                raise
-        return _inbox(reply)
+        if len(envelope) > MAX_MESSAGE_BYTES:
+            raise JobError(Reason.TOO_LARGE)
+        return self._transfers.exchange(job, step, envelope, wait)
 
     def fetch(self, job: str, step: int, wait: float = MAX_WAIT_SECONDS) -> bytes | None:
         """Keep waiting for an inbox after `exchange` returned None."""
-        return _inbox(self.call("GET", f"jobs/{job}/steps/{step}", params={"wait": wait}))
+        return self._transfers.exchange(job, step, b"", wait)
 
     def report_failure(self, job: str, step: int, envelope: Bytes) -> None:
         """Post a failure envelope. It ends the job whatever step that has reached."""
@@ -223,7 +213,3 @@ class Connection:
             headers["authorization"] = f"Bearer {token}"
         built = self._client.build_request(method, f"v1/{route}", headers=headers, **request)
         return send(self._client, built)
-
-
-def _inbox(reply: httpx.Response) -> bytes | None:
-    return reply.content if reply.status_code == httpx.codes.OK else None

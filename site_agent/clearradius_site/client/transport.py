@@ -96,6 +96,9 @@ def send(client: httpx.Client, request: httpx.Request) -> httpx.Response:
         response = client.send(request)
     except httpx.RequestError as error:
         raise _unreachable(url, error) from None
+    # A reply and its spent stream refer to each other, which would keep every chunk of a large
+    # transfer in memory until the next garbage collection.
+    response.stream = httpx.ByteStream(b"")
     version = response.headers.get(api.PROTOCOL_HEADER)
     if version is None:
         hint = f"; it must allow bodies of {CHUNK_BYTES:,} bytes" * (response.status_code == 413)

@@ -11,6 +11,8 @@ def upgrade() -> None:
     # The times of earlier revocations mattered only to open jobs, which this upgrade ends.
     with op.batch_alter_table("members") as members:
         members.drop_column("revoked_at")
+    with op.batch_alter_table("chunks") as chunks:
+        chunks.drop_column("kind")
     op.add_column(
         "parties", sa.Column("revoked", sa.Boolean, nullable=False, server_default=sa.false())
     )
