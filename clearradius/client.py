@@ -7,14 +7,18 @@ from collections.abc import Iterator, Sequence
 from datetime import date
 from os import PathLike
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
+from clearradius.analyst_key import analyst_identity
 from clearradius.request import assignment_request, build_request
 from clearradius_shared.api import DEFAULT_TABLE, JobStatus, Member
 from clearradius_shared.errors import ClearRadiusError, InputError
 from clearradius_shared.plan import JobRequest, Plan
 from clearradius_shared.study import DEFAULT_JOBS, Proposal, StudyRequest, StudyStatus, default_end
 from clearradius_site.client.connection import Connection, Unavailable, enrol
+
+if TYPE_CHECKING:
+    from clearradius.released_report import ReleasedReport
 
 CREDENTIAL_FILE = "credential.json"
 POLL_SECONDS = 0.5
@@ -102,6 +106,7 @@ class Client:
             until=until or default_end(),
             share_labels=share_labels or bool(describing),
             release_in_advance=release_in_advance,
+            analyst_key=self._public_key(),
         )
         if terms.until < date.today():
             raise InputError(f"The end date {terms.until} has passed; set a later --until.")
@@ -140,6 +145,7 @@ class Client:
             request = _clustering(study, tables, describing, purpose, options)
         else:
             raise InputError("Give the --purpose of the study that the sites' owners approved.")
+        request = JobRequest.checked(**request.model_dump() | {"analyst_key": self._public_key()})
         return Job(self, self.connection.submit(request).plan)
 
     def job(self, prefix: str = "") -> "Job":
@@ -167,6 +173,9 @@ class Client:
                 time.sleep(outage.retry_after or POLL_SECONDS)
             else:
                 yield status
+
+    def _public_key(self) -> str:
+        return analyst_identity(self.state_dir).public.sealing
 
     def _find(self, prefix: str) -> JobStatus:
         prefix = prefix.strip().lower()
@@ -217,6 +226,19 @@ class Job:
 
     def cancel(self) -> JobStatus:
         return self._client.connection.cancel(self.id)
+
+    def results(self, out: Folder | None = None) -> "ReleasedReport":
+        """Fetch the report that the target's owner has released, and save its files in `out`.
+
+        Raises `NotReleased` until there is one. A later call may find more sites in it.
+        """
+        # Polars and the report's code would slow every other command of the analyst.
+        from clearradius.released_report import fetch_report
+
+        report = fetch_report(self._client.connection, self._client.state_dir, self.plan)
+        if out is not None:
+            report.save(out)
+        return report
 
 
 def _one_each(named: NamedTables) -> dict[str, str | None]:

@@ -163,6 +163,24 @@ def watch_(
         following.watch(client, job)
 
 
+@app.command()
+def results(
+    out: Annotated[Path, Option(metavar="DIR", help="The folder for the report and its tables.")],
+    job: Annotated[str, Argument(help="An ID or its start. Default: the newest job.")] = "",
+    state: State = DEFAULT_STATE,
+) -> None:
+    """Fetch the report that the target's owner has released. It holds no record."""
+    with _client(state) as client:
+        found = client.job(job)
+        report = found.results(out)
+    target = found.plan.target
+    say(f"Released by '{target}', whose fingerprint is {found.plan.keys[target].fingerprint}:")
+    for name in report.summary["files"]:
+        say(out / name)
+    if waiting := report.summary["not_released"]:
+        say(f"Not in it yet: {', '.join(waiting)}.")
+
+
 @app.command("list")
 def list_(
     limit: Annotated[int, Option(min=1, max=1000, help="How many to show.")] = 20,

@@ -96,6 +96,7 @@ def _site_files(
     moments = {
         site: table_moments(tables[site], labels[site], findings.clusters) for site in tables
     }
+    moments |= {site: moments[site].only_described() for site in plan.describing if site in tables}
     # A partner's figures are guarded as for a release, so that no report promises more than that.
     guard = max(findings.group_size, MIN_GROUP_SIZE)
     statistics = [

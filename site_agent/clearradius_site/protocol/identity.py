@@ -10,7 +10,10 @@ from typing import Self
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey
 
+from clearradius_shared.errors import InputError
 from clearradius_shared.plan import PublicKeys
+
+_STORED_HEAD = b"clearradius identity 1\n"
 
 
 def derive_key(secret: bytes, *purpose: str | None) -> bytes:
@@ -26,6 +29,18 @@ class Identity:
     @classmethod
     def generate(cls) -> Self:
         return cls(secrets.token_bytes(64))
+
+    @classmethod
+    def from_stored(cls, stored: bytes, where: object) -> Self:
+        """Read what `stored` wrote. `where` names the file in an error."""
+        secret = stored.strip().removeprefix(_STORED_HEAD)
+        if not stored.startswith(_STORED_HEAD) or len(secret) != 128:
+            raise InputError(f"{where} is damaged or from a newer clearradius.")
+        return cls(bytes.fromhex(secret.decode()))
+
+    def stored(self) -> bytes:
+        """The contents of a key file."""
+        return _STORED_HEAD + self.secret.hex().encode()
 
     @cached_property
     def signing(self) -> Ed25519PrivateKey:

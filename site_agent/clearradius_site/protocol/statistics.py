@@ -3,6 +3,7 @@
 A tuple has one entry per cluster. None stands for a figure that is withheld.
 """
 
+from collections.abc import Sized
 from typing import Annotated, Literal, NamedTuple
 
 from pydantic import Field
@@ -111,6 +112,15 @@ class SiteStatistics(FrozenModel):
     survival: SurvivalStatistics | None = None
     omissions: tuple[str, ...] = ()
     """A sentence on each thing that is left out, and why."""
+
+    def describes(self, clusters: int) -> bool:
+        """Whether every figure is given for just that many clusters."""
+        rows: list[Sized] = []
+        for column in self.columns:
+            rows += [column.records, column.numbers or column.records, *column.levels.values()]
+        if outcome := self.survival:
+            rows += [outcome.records, outcome.events, outcome.curves, outcome.hazard_ratios]
+        return all(len(row) == clusters for row in rows)
 
     def exact_counts(self) -> list[int]:
         """Every number of records that is stated exactly."""

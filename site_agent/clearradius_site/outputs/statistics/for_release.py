@@ -33,6 +33,8 @@ def statistics_for_release(
     clusters: int,
     group_size: int,
     earlier: Sequence[Labels] = (),
+    *,
+    describing: bool = False,
 ) -> SiteStatistics:
     """Work out the guarded statistics, or refuse clusters that are too close to earlier ones.
 
@@ -50,4 +52,5 @@ def statistics_for_release(
             f"so few records that subtraction could describe fewer than {group_size}."
         )
     moments = table_moments(table, labels, clusters)
+    moments = moments.only_described() if describing else moments
     return describe_clusters(site, table, labels, moments, group_size, overlay)

@@ -1,7 +1,7 @@
 """Counts, means and standard deviations of a table's columns, per cluster."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from typing import Any, NamedTuple
 
@@ -80,6 +80,10 @@ class Moments:
         for row, measure in enumerate(self.measures):
             rows.setdefault(measure.column, []).append(row)
         return rows
+
+    def only_described(self) -> "Moments":
+        """The same moments at a site that only describes, where no column made the clusters."""
+        return replace(self, measures=[each._replace(use="described") for each in self.measures])
 
     def column(self, name: str) -> "Moments":
         return self.take(self.rows[name])
