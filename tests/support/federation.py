@@ -86,7 +86,10 @@ def run_job(plan, summaries, *, models=None, shown=None, tamper=None, keys=None,
             model=(models or {}).get(site),
         )
 
-    machines = {site: machine_of(site) for site in plan.sites}
+    return run_machines(plan, {site: machine_of(site) for site in plan.sites}, tamper)
+
+
+def run_machines(plan, machines, tamper=None):
     transcript, close = Transcript(machines), SiteSeal.close
 
     def recording(seal, address, step, content):
