@@ -179,6 +179,9 @@ def approve(
     share_labels: Annotated[
         bool | None, Option(help="Whether partners may get the target's labels. Default: no.")
     ] = None,
+    refit: Annotated[
+        bool, Option("--refit", help="Treat the columns anew. Stored models then no longer apply.")
+    ] = False,
     state: State = DEFAULT_STATE,
 ) -> None:
     """Approve a study on the table as it is now. Repeat to renew it; other terms are kept."""
@@ -191,7 +194,7 @@ def approve(
         if partner or any(term is not None for term in (table, max_jobs, until, share_labels)):
             raise InputError("With --code the terms come from the proposal, so give no others.")
         with _open(state) as site:
-            approve_by_code(site, purpose, code, dry_run=dry_run)
+            approve_by_code(site, purpose, code, dry_run=dry_run, refit=refit)
         return
     if dry_run:
         raise InputError("--dry-run checks a proposed study, so give its --code too.")
@@ -203,7 +206,7 @@ def approve(
         share_labels=share_labels,
     )
     with _open(state) as site:
-        version = TableStore(site).reread(_table_name(site, table))
+        version = TableStore(site).reread(_table_name(site, table), refit=refit)
         show_approval(site, studies.approve(site, site.policy.read(), terms, version), version)
         tell_coordinator(site)
 

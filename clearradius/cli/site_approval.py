@@ -13,7 +13,7 @@ from clearradius_site.disclosure.rehearsal import rehearse
 TRIAL_CLUSTERS = 4
 
 
-def approve_by_code(site: Site, purpose: str, code: str, *, dry_run: bool) -> None:
+def approve_by_code(site: Site, purpose: str, code: str, *, dry_run: bool, refit: bool) -> None:
     """Check the code, show the terms and what each table would disclose, and approve."""
     with site.connect() as connection:
         offered = [study.proposal for study in connection.studies()]
@@ -21,15 +21,16 @@ def approve_by_code(site: Site, purpose: str, code: str, *, dry_run: bool) -> No
     proposals.check_proposal(site, policy, proposal)
     study_views.show_terms(proposal)
     store = TableStore(site)
-    versions = [store.reread(table) for table in proposal.sites[site.name]]
-    for version in versions:
+    # Each table's groups depend on the tables approved before it, so they are taken in turn.
+    for table in proposal.sites[site.name]:
+        version = store.reread(table, refit=refit)
         say(f"Table '{version.table_name}': version {version.number}, {version.records:,} records")
         say(f"  {_disclosure(site, proposal, store.open(version.copy))}")
+        if not dry_run:
+            studies.approve(site, policy, proposals.terms_of(proposal), version)
     if dry_run:
         say("The code matches these terms and this site's keys. Nothing was approved.")
         return
-    for version in versions:
-        studies.approve(site, policy, proposals.terms_of(proposal), version)
     say(f"Approved '{purpose}' on these terms, and nothing else. Next: site serve.")
     tell_coordinator(site)
 

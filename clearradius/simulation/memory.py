@@ -18,9 +18,9 @@ from clearradius_site.numerics.compiled import announce_compiling
 from clearradius_site.outputs.conclude import conclude
 from clearradius_site.protocol.machine import Outcome
 from clearradius_site.summarise.build import summarise
+from clearradius_site.summarise.carry import as_newcomers
 from clearradius_site.summarise.ids import Ordered
 from clearradius_site.summarise.match_keys import match_keys
-from clearradius_site.summarise.versions import as_newcomers
 from clearradius_site.summary.summary import Scale
 from clearradius_site.tables import Table, read_table
 

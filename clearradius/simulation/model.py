@@ -7,7 +7,7 @@ from typing import Self
 
 from clearradius_shared.errors import InputError
 from clearradius_site.jobs.stored import StoredModel
-from clearradius_site.summarise.versions import without_records
+from clearradius_site.summarise.carry import without_records
 from clearradius_site.summary.summary import Summary
 from clearradius_site.tables import Encoding, Table
 

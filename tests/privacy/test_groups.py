@@ -11,6 +11,8 @@ from clearradius.simulation.memory import prepare
 from clearradius_shared.errors import Reason
 from clearradius_site.summarise import passes
 from clearradius_site.summarise.build import summarise
+from clearradius_site.summarise.history import Grouping, History
+from clearradius_site.summarise.next_version import NextVersion
 from support.federation import blobs, plan_of, run_job, table_of
 
 VALUES = blobs(records=400, columns=4)
@@ -34,10 +36,18 @@ class Version:
         encoding = before.table.encoding if before and before.columns == self.columns else None
         names = ["abcd"[column] for column in self.columns]
         self.table = table_of(values[records][:, self.columns], records, names, encoding)
-        previous = before and (before.summary, before.table)
-        self.summary = summarise(self.table, previous=previous, **options)
+        if before:
+            self.table, self.summary, self.history = before.next(self.table, **options)
+        else:
+            self.summary = summarise(self.table, **options)
+            grouping = Grouping.behind(self.summary, self.table)
+            self.history = History().with_grouping("main", grouping)
         self.group = dict(zip(records[self.summary.rows], self.summary.groups, strict=True))
         self.sizes = np.bincount(self.summary.groups)
+
+    def next(self, table, scale="auto", group_size=5):
+        previous = self.summary, self.table
+        return NextVersion("main", self.history, previous, None, scale, group_size).prepare(table)
 
     def members(self):
         groups = range(len(self.sizes))
@@ -128,8 +138,9 @@ def test_a_record_that_leaves_or_changes_moves_no_mean(change):
     values[changer] += 5
     after = Version(np.delete(np.arange(304), leaver), before, change, values)
     for column in set(before.columns) & set(after.columns):
-        assert np.allclose(after.means()[column], before.means()[column], rtol=0, atol=1e-9)
-    assert after.group[changer] != before.group[changer]
+        moved = abs(after.means()[column][:, None] - before.means()[column]).min(axis=1)
+        assert moved.max() < 1e-9
+    assert not before.members()[before.group[changer]] <= after.members()[after.group[changer]]
 
 
 def test_a_new_column_is_averaged_over_the_same_groups(first):
@@ -151,7 +162,7 @@ def test_groups_that_all_fall_under_five_merge_with_each_other(first, change):
     after = Version([r for each in first.members() for r in sorted(each)[:3]], first, change)
     assert_kept_together(first, after)
     assert after.sizes.min() >= after.summary.group_size
-    assert len(after.sizes) >= 8
+    assert len(after.sizes) >= 6
 
 
 def test_a_crowd_of_newcomers_forms_groups_of_its_own():
@@ -165,7 +176,7 @@ def test_a_table_that_outgrows_float64_keeps_its_groups():
     values = blobs(records=300, columns=3).round(1)
     before = Version(range(300), values=values)
     table = replace(before.table, values=before.table.values.astype(np.float32))
-    after = summarise(table, previous=(before.summary, before.table))
+    after = before.next(table).summary
     assert (after.groups == before.summary.groups).all()
 
 

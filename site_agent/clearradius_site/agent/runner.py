@@ -245,12 +245,13 @@ class Runner:
         self._persist(partial(self._journal.end, failure))
         self._log.info("Job ended: %s", failure or "finished.")
 
-    def _persist(self, write: Callable[[], None]) -> None:
+    def _persist(self, write: Callable[[], object]) -> None:
         """A job's end is written however long that takes; a full disk frees the reserve for it."""
         backoff = Backoff(self._agent.stopping)
         while not self._agent.stopping.is_set():
             try:
-                return write()
+                write()
+                return
             except Exception as error:
                 if self._agent.stopping.is_set():
                     break

@@ -1,19 +1,19 @@
 """Keeps each named table prepared, and notices when its source changes."""
 
 import hashlib
-import json
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import nullcontext, suppress
+from functools import partial
 from pathlib import Path
 
 from clearradius_shared.errors import InputError
 from clearradius_shared.plan import MethodName
 from clearradius_site.agent.eligibility import usable
+from clearradius_site.agent.forget import finish_forgetting
 from clearradius_site.agent.policy.rules import Policy
 from clearradius_site.agent.state import Site
 from clearradius_site.agent.store.disk import stamp
-from clearradius_site.agent.store.forgotten_ids import count_forgotten
 from clearradius_site.agent.store.table_copies import TableCopy, version_digest
 from clearradius_site.agent.store.table_versions import (
     TableVersion,
@@ -23,7 +23,9 @@ from clearradius_site.agent.store.table_versions import (
 )
 from clearradius_site.numerics.blocks import dask_cluster
 from clearradius_site.summarise.build import summarise
-from clearradius_site.summarise.versions import as_newcomers
+from clearradius_site.summarise.carry import as_newcomers
+from clearradius_site.summarise.history import Grouping, History
+from clearradius_site.summarise.next_version import NextVersion
 from clearradius_site.summary.summary import Summary
 from clearradius_site.tables import ColumnsChanged, Encoding, Table, read_table, source_files
 from clearradius_site.tables.sources import describe
@@ -42,17 +44,25 @@ class TableStore:
         self._loaded: dict[str, TableCopy] = {}
 
     def current(self, name: str) -> TableVersion:
-        """The version that the source holds. Unchanged files are not read."""
-        return self._current(name, trust_stamp=True)
+        """Return the version that the source holds. Unchanged files are not read."""
+        finish_forgetting(self._site)
+        if version := self._stamped(name):
+            return version
+        with self._site.changing_tables():
+            return self._stamped(name) or self._prepare(name, refit=False)
 
-    def reread(self, name: str) -> TableVersion:
-        """For the owner's commands: read the source, or run its query, whatever its files say."""
+    def reread(self, name: str, *, refit: bool = False) -> TableVersion:
+        """Read the source, or run its query, even if its files look unchanged.
+
+        With `refit`, its columns are treated anew, which always makes a new version.
+        """
+        finish_forgetting(self._site)
         scheduler = self._site.policy.read().dask_scheduler
-        with dask_cluster(scheduler) if scheduler else nullcontext():
-            return self._current(name, trust_stamp=False)
+        with dask_cluster(scheduler) if scheduler else nullcontext(), self._site.changing_tables():
+            return self._prepare(name, refit=refit)
 
     def open(self, copy: str) -> TableCopy:
-        """What a copy loads stays loaded for later jobs."""
+        """Return a copy, whose table and summary stay loaded for later jobs."""
         self.drop_stale()
         return self._loaded.setdefault(copy, TableCopy(self._site.copies / copy))
 
@@ -61,91 +71,125 @@ class TableStore:
         for copy in set(self._loaded) - live:
             self._loaded.pop(copy, None)
 
-    def _current(self, name: str, *, trust_stamp: bool) -> TableVersion:
-        policy = self._site.policy.read()
+    def _stamped(self, name: str) -> TableVersion | None:
+        # A stamp that version 0.1.0 stored has a second word.
+        stamped = {each.stamp.partition(" ")[0]: each for each in live_versions(self._site, name)}
+        return stamped.get(self._stamp(name, self._site.policy.read()))
+
+    def _stamp(self, name: str, policy: Policy) -> str:
         if name not in policy.tables:
             served = ", ".join(policy.tables) or "none"
             raise InputError(f"This site has no table named '{name}'; its tables: {served}.")
-        if trust_stamp and (version := self._stamped(name, policy)):
-            return version
-        with self._site.changing_tables():
-            if trust_stamp and (version := self._stamped(name, policy)):
-                return version
-            self._site.copies.mkdir(exist_ok=True)
-            with tempfile.TemporaryDirectory(dir=self._site.copies) as scratch:
-                version = self._prepare(name, policy, Path(scratch))
-            sweep_copies(self._site)
-            return version
-
-    def _stamped(self, name: str, policy: Policy) -> TableVersion | None:
-        seen = self._stamp(name, policy)
-        return next((each for each in live_versions(self._site, name) if each.stamp == seen), None)
-
-    def _stamp(self, name: str, policy: Policy) -> str:
         settings = policy.tables[name]
         files = source_files(self._site.path(settings.source))
         files += [self._site.path(policy.eligible)] if policy.eligible else []
         seen = repr([settings, policy.group_size, *map(stamp, files)])
-        return f"{hashlib.sha256(seen.encode()).hexdigest()} {count_forgotten(self._site)}"
+        return hashlib.sha256(seen.encode()).hexdigest()
 
-    def _prepare(self, name: str, policy: Policy, scratch: Path) -> TableVersion:
-        site, scale = self._site, policy.tables[name].scale
-        # Taken first, so that a change during the read is noticed next time.
-        seen = self._stamp(name, policy)
+    def _prepare(self, name: str, *, refit: bool) -> TableVersion:
+        site, policy = self._site, self._site.policy.read()
+        # The stamp is taken first, so that a change during the read is noticed next time.
+        seen, settings = self._stamp(name, policy), policy.tables[name]
+        choices = describe(site.path(settings.source)).choices
         live = live_versions(site, name)
-        # Groups descend from the last approved version only. Through a half-saved file that
-        # nobody approved, records would be regrouped, and two groupings can be intersected.
         approved = next((version for version in live if version.approved), None)
         base = TableCopy(site.copies / approved.copy) if approved else None
         # The old encoding keeps models valid, but must not override the owner's choice of columns.
-        choices = _choices(site.path(policy.tables[name].source))
-        alike = base if approved and approved.choices == choices else None
-        table = self._read(name, policy, alike, scratch)
-        digest = version_digest(table, scale, policy.group_size)
-        same = next((version for version in live if version.digest == digest), None)
-        if same and _interchangeable(table, TableCopy(site.copies / same.copy).table):
-            copy = same.copy
-        elif self._inherited:
-            copy = TableCopy.write(site, table, as_newcomers(table, self._inherited[1])).folder.name
-        else:
-            summary = summarise(
-                table,
-                scale=scale,
-                group_size=policy.group_size,
-                previous=(base.summary, base.table) if base else None,
-                methods=self._methods,
+        keeps_encoding = approved and approved.choices == choices and not refit
+        site.copies.mkdir(exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=site.copies) as scratch:
+            read = partial(
+                read_table,
+                site.path(settings.source),
+                id_column=settings.id_column,
+                scratch=Path(scratch),
+                keep=usable(site, policy.eligible),
             )
-            copy = TableCopy.write(site, table, summary).folder.name
-        found = {"digest": digest, "choices": choices, "stamp": seen, "copy": copy}
-        return make_current(site, name, same, records=len(table.values), **found)
+            table = self._read(read, base if keeps_encoding else None)
+            digest = version_digest(table, settings.scale, policy.group_size)
+            same = None if refit else self._same_version(live, digest)
+            copy = TableCopy(site.copies / same.copy) if same else None
+            if copy is None or not _interchangeable(table, copy.table):
+                copy = self._write_copy(name, policy, table, base, read, refit=refit)
+                digest = version_digest(copy.table, settings.scale, policy.group_size)
+        found = {"digest": digest, "choices": choices, "stamp": seen, "copy": copy.folder.name}
+        version = make_current(site, name, same, records=table.values.shape[0], **found)
+        sweep_copies(site)
+        return version
 
-    def _read(self, name: str, policy: Policy, base: TableCopy | None, scratch: Path) -> Table:
-        settings, keep = policy.tables[name], usable(self._site, policy.eligible)
-
-        def read(encoding: Encoding | None) -> Table:
-            source, id_column = self._site.path(settings.source), settings.id_column
-            return read_table(
-                source, id_column=id_column, encoding=encoding, scratch=scratch, keep=keep
-            )
-
+    def _read(self, read: Callable[..., Table], base: TableCopy | None) -> Table:
         if self._inherited:
-            return read(self._inherited[0])
+            return read(encoding=self._inherited[0])
         if base:
             with suppress(ColumnsChanged):
-                return read(base.table.encoding)
-        return read(None)
+                return read(encoding=base.table.encoding)
+        return read(encoding=None)
+
+    def _same_version(self, live: list[TableVersion], digest: str) -> TableVersion | None:
+        """Find the version with this digest, unless its means were made without the history."""
+        same = next((version for version in live if version.digest == digest), None)
+        if same is None or same.approved or not _approved_copies(self._site):
+            return same
+        return same if TableCopy(self._site.copies / same.copy).history() else None
+
+    def _write_copy(
+        self,
+        name: str,
+        policy: Policy,
+        table: Table,
+        base: TableCopy | None,
+        read: Callable[..., Table],
+        *,
+        refit: bool,
+    ) -> TableCopy:
+        site, scale, size = self._site, policy.tables[name].scale, policy.group_size
+        if self._inherited:
+            return TableCopy.write(site, table, as_newcomers(table, self._inherited[1]))
+        history = _history(site)
+        if history is None or not table.has_features:
+            summary = summarise(table, scale=scale, group_size=size, methods=self._methods)
+            return TableCopy.write(site, table, summary, history)
+
+        def reread(encoding: Encoding) -> Table:
+            again = read(encoding=encoding)
+            assert again.ids is not None and table.ids is not None
+            if not again.ids.equals(table.ids):
+                raise InputError(f"The records of '{name}' changed while they were being read.")
+            return again
+
+        previous = (base.summary, base.table) if base and base.summary.views else None
+        version = NextVersion(name, history, previous, reread, scale, size, self._methods, refit)
+        return TableCopy.write(site, *version.prepare(table))
 
 
-def _choices(source: Path) -> str:
-    said = describe(source)
-    return json.dumps([said.use, said.ignore, said.describe, said.types], sort_keys=True)
+def _approved_copies(site: Site) -> dict[str, TableCopy]:
+    """Return each table's approved copy by the table's name, in the order of their approval."""
+    versions = sorted(live_versions(site), key=lambda version: version.id)
+    return {
+        each.table_name: TableCopy(site.copies / each.copy) for each in versions if each.approved
+    }
+
+
+def _history(site: Site) -> History | None:
+    """Return what the approved tables have averaged. Partners can know no other version."""
+    copies = _approved_copies(site)
+    if not copies:
+        return None
+    if stored := list(copies.values())[-1].history():
+        return stored
+    history = History()
+    for name, copy in copies.items():
+        if copy.summary.views:
+            history = history.with_grouping(name, Grouping.behind(copy.summary, copy.table))
+    return history
 
 
 def _interchangeable(table: Table, stored: Table) -> bool:
-    """Given equal digests, whether the row order and what results show are the same too."""
+    """Tell whether tables with equal digests also have one row order and show the same."""
     assert table.ids is not None and stored.ids is not None
     return (
         (table.name, table.id_column, table.notes) == (stored.name, stored.id_column, stored.notes)
+        and table.survival == stored.survival
         and table.ids.equals(stored.ids)
         and table.described.equals(stored.described)
     )

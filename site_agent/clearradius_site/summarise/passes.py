@@ -12,7 +12,7 @@ from clearradius_site.numerics.blocks import map_blocks, spans
 from clearradius_site.numerics.sampling import Indices, evenly
 from clearradius_site.summarise.grouping import form_groups
 from clearradius_site.summarise.kdtree import Points, descend, group_sums, split
-from clearradius_site.summary.space import Rows, Space
+from clearradius_site.summary.space import Rows, Space, zero_filled
 from clearradius_site.summary.summary import ABSENT, Summary, View
 from clearradius_site.tables import Table
 
@@ -31,6 +31,23 @@ def place_all(table: Table, rows: Indices, space: Space) -> Rows:
     return np.concatenate(list(_over(table, blocks, space.place)))
 
 
+def mean_points(table: Table, rows: Indices, labels: Indices, space: Space | None = None) -> Rows:
+    """Average the rows that share each label, in `space` or else with blanks at their offsets."""
+    blocks, counts = spans(len(rows), table.values.shape[1]), np.bincount(labels)
+    work = space.place if space else zero_filled
+    sums = np.zeros((len(counts), work(table.with_gaps(rows[:1])).shape[1]))
+    placed = _over(table, [rows[span] for span in blocks], work)
+    for span, points in zip(blocks, placed, strict=True):
+        np.add.at(sums, labels[span], points)
+    means: Rows = (sums / counts.clip(1)[:, None]).astype(table.values.dtype)
+    return means
+
+
+def renumbered(labels: Indices) -> Indices:
+    """Number the distinct labels from 0, in their order."""
+    return np.unique(labels, return_inverse=True)[1]
+
+
 def _over(
     table: Table, blocks: Sequence[Indices], work: Callable[..., Value], *arguments: object
 ) -> Iterator[Value]:
@@ -39,7 +56,7 @@ def _over(
 
 
 def each_alone(summary: Summary, table: Table, spaces: Spaces) -> Summary:
-    """The exact summary: every record is its own group."""
+    """Return the exact summary, in which every record is its own group."""
     present = table.present[summary.rows]
     groups = np.where(present, np.cumsum(present) - 1, ABSENT).astype(np.int32)
     views = {}
@@ -93,7 +110,7 @@ def _find_cells(rows: Rows, space: Space, nodes: NDArray[np.int32], cuts: Points
 
 
 def _group_cell(rows: Rows, spaces: Spaces, size: int) -> _Cell:
-    """One cell's groups, with their means and scatter."""
+    """Group one cell, and return its groups with their means and scatter."""
     points = {name: space.place(rows) for name, space in spaces.items()}
     groups = form_groups(points["joint"], size)
     counts = np.bincount(groups)

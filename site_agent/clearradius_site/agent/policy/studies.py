@@ -14,7 +14,7 @@ from clearradius_shared.study import DEFAULT_JOBS, Proposal, default_end
 from clearradius_site.agent.policy.rules import Policy
 from clearradius_site.agent.store.folder import StateFolder
 from clearradius_site.agent.store.schema import studies, versions
-from clearradius_site.agent.store.table_versions import TableVersion
+from clearradius_site.agent.store.table_versions import TableVersion, mark_approved
 
 _ALL = select(studies, versions.c.number).join(versions).order_by(studies.c.id)
 _ONE = _ALL.where(
@@ -91,9 +91,7 @@ def approve(site: StateFolder, policy: Policy, terms: Terms, version: TableVersi
         if values["until"] < date.today():
             raise InputError(f"The end date {values['until']} has passed; set a later --until.")
         values |= {"partners": json.dumps(partners), "version": version.id, "withdrawn": False}
-        seen = update(versions).filter_by(id=version.id, digest=version.digest)
-        if not connection.execute(seen.values(approved=True)).rowcount:
-            raise InputError(f"The table '{table}' changed just now; approve it again.")
+        mark_approved(connection, version)
         connection.execute(
             insert(studies)
             .values(**values, table_name=table, jobs=0)

@@ -2,6 +2,7 @@
 
 import sqlite3
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
@@ -14,6 +15,8 @@ from clearradius_shared.errors import ClearRadiusError, JobError, Reason
 from clearradius_shared.migrations import upgrade
 from clearradius_site.agent.store.disk import is_disk_full
 
+_BUSY_SECONDS = 60
+_PATIENT_SECONDS = 5
 _PRAGMAS = """
     PRAGMA journal_mode = WAL;
     PRAGMA synchronous = FULL;
@@ -33,7 +36,11 @@ class Database:
         self._lock = threading.Lock()
         self._engine = create_engine(
             URL.create("sqlite", database=str(path)),
-            connect_args={"isolation_level": None, "check_same_thread": False, "timeout": 60},
+            connect_args={
+                "isolation_level": None,
+                "check_same_thread": False,
+                "timeout": _BUSY_SECONDS,
+            },
             hide_parameters=True,
         )
         self._connection = self._engine.connect()
@@ -61,10 +68,25 @@ class Database:
                 raise JobError(Reason.DISK_FULL) from error
             raise
 
-    def scrub(self) -> None:
-        """Deleted rows are zeroed in the file; this removes their copies in the write-ahead log."""
+    def scrub(self, *, patient: bool = False) -> bool:
+        """Empty the write-ahead log, which keeps copies of deleted rows, and tell if that worked.
+
+        Another program that is reading the database prevents it. Only a `patient` caller waits.
+        """
+        deadline = time.monotonic() + (_PATIENT_SECONDS if patient else 0)
+        while not (emptied := self._try_checkpoint()) and time.monotonic() < deadline:
+            time.sleep(0.05)
+        return emptied
+
+    def _try_checkpoint(self) -> bool:
         with self._lock:
-            self._driver.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
+            # A checkpoint that waits for a reader would hold up every writer meanwhile.
+            self._driver.execute("PRAGMA busy_timeout = 0")
+            try:
+                busy, _, _ = self._driver.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
+            finally:
+                self._driver.execute(f"PRAGMA busy_timeout = {_BUSY_SECONDS * 1000}")
+        return not busy
 
     def close(self) -> None:
         with self._lock:

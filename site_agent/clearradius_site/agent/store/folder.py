@@ -32,6 +32,7 @@ class StateFolder:
         self.copies = folder / "tables"
         self.outcomes = folder / "outcomes"
         self.results = folder / "results"
+        self.forgetting = folder / "forgetting.json"
         self.spool = folder / "spool"
         try:
             self.database = Database(folder / "site.db")

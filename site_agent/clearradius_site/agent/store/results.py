@@ -45,6 +45,17 @@ def results_folder(site: StateFolder, job_id: str, out: Path | None = None) -> P
     return folder
 
 
+def remove_leftovers(site: StateFolder) -> None:
+    """Delete results that a newer one replaced, and half-written files. Hold the results lock."""
+    for job in list_jobs(site):
+        for path in (site.outcomes / job.id).glob("result-*"):
+            if not path.name.startswith(result_file(site, job).name):
+                path.unlink()
+    for folder in (site.outcomes, site.results):
+        for path in folder.glob("*/*.partial"):
+            path.unlink()
+
+
 def discard(site: StateFolder, job: str) -> None:
     for folder in (site.results / job, site.outcomes / job):
         shutil.rmtree(folder, ignore_errors=True)

@@ -11,11 +11,12 @@ from typing import Self
 from clearradius_shared.files import sync
 from clearradius_site.agent.store.folder import StateFolder
 from clearradius_site.protocol.matching import MatchKeys
+from clearradius_site.summarise.history import History
 from clearradius_site.summarise.match_keys import match_keys
 from clearradius_site.summary.summary import Summary
 from clearradius_site.tables import Table
 
-_SUMMARY = "summary.npz"
+_SUMMARY, _HISTORY = "summary.npz", "history.npz"
 
 
 @dataclass(frozen=True)
@@ -23,13 +24,21 @@ class TableCopy:
     folder: Path
 
     @classmethod
-    def write(cls, site: StateFolder, table: Table, summary: Summary | None) -> Self:
-        """A copy that only backs old results needs no summary."""
+    def write(
+        cls,
+        site: StateFolder,
+        table: Table,
+        summary: Summary | None,
+        history: History | None = None,
+    ) -> Self:
+        """Store a new copy. One that only backs old results needs no summary or history."""
         copy = cls(site.copies / secrets.token_hex(8))
         try:
             table.save(copy.folder)
             if summary:
                 summary.save(copy.folder / _SUMMARY)
+            if history:
+                history.save(copy.folder / _HISTORY)
             sync(*copy.folder.iterdir(), copy.folder, site.copies)
         except BaseException:
             shutil.rmtree(copy.folder, ignore_errors=True)
@@ -48,7 +57,15 @@ class TableCopy:
     def match_keys(self) -> MatchKeys:
         return match_keys(self.table, self.summary)
 
+    def history(self) -> History | None:
+        """Load the site's history as of this copy. A site's first copy has none."""
+        path = self.folder / _HISTORY
+        return History.load(path) if path.exists() else None
+
+    def replace_history(self, history: History) -> None:
+        history.save(self.folder / _HISTORY)
+
 
 def version_digest(table: Table, scale: str, group_size: int) -> str:
-    """Of all that an owner approves in a version: the content, and how it is summarised."""
+    """Hash all that an owner approves in a version: the content, and how it is summarised."""
     return hashlib.sha256(f"{table.digest} {scale} {group_size}".encode()).hexdigest()

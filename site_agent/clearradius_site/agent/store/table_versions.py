@@ -3,8 +3,9 @@
 import shutil
 from dataclasses import dataclass
 
-from sqlalchemy import Insert, Update, delete, func, insert, select, update
+from sqlalchemy import Connection, Insert, Update, delete, func, insert, select, update
 
+from clearradius_shared.errors import InputError
 from clearradius_site.agent.store.folder import StateFolder
 from clearradius_site.agent.store.schema import jobs, versions
 
@@ -24,7 +25,7 @@ class TableVersion:
 
 
 def live_versions(site: StateFolder, table: str | None = None) -> list[TableVersion]:
-    """Per table, oldest first: the last approved version, and a later one that awaits approval."""
+    """List each table's last approved version, and then any later one that awaits approval."""
     query = select(versions).order_by(versions.c.number)
     with site.database.transaction(write=False) as connection:
         rows = connection.execute(query if table is None else query.filter_by(table_name=table))
@@ -49,8 +50,26 @@ def make_current(
             )
             new = {"number": (last or 0) + 1, "approved": False, "matrices": 0}
             change = insert(versions).values(table_name=table, **new)
-        row = connection.execute(change.values(found).returning(versions)).one()
+        connection.execute(change.values(found))
+        row = connection.execute(select(versions).filter_by(copy=found["copy"])).one()
     return TableVersion(**row._asdict())
+
+
+def mark_approved(connection: Connection, version: TableVersion) -> None:
+    """Approve a version, unless it has been replaced since the owner saw it."""
+    seen = {"id": version.id, "digest": version.digest}
+    was_approved = connection.scalar(select(versions.c.approved).filter_by(**seen))
+    if was_approved is None:
+        raise InputError(f"The table '{version.table_name}' changed just now; approve it again.")
+    if not was_approved:
+        connection.execute(update(versions).filter_by(**seen).values(approved=True))
+        # The others were summarised without knowing what this one has averaged.
+        drop_unapproved(connection)
+
+
+def drop_unapproved(connection: Connection) -> None:
+    """Delete the versions that await approval. Their sources are read again when next needed."""
+    connection.execute(delete(versions).filter_by(approved=False))
 
 
 def sweep_copies(site: StateFolder) -> None:
