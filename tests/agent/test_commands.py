@@ -55,7 +55,7 @@ def test_a_site_is_set_up_without_an_editor_and_serves_until_sigterm(pair, coord
     assert any(line.get("job") == job for line in log)
 
     assert re.search("1 of 3 .* withdrawn", command(state, "status"))
-    assert "keyed pseudonyms" in command(state, "ledger")
+    assert "entries verifies" in command(state, "ledger")
     entries = [
         json.loads(line) for line in command(state, "ledger", job[:8], "--json").splitlines()
     ]

@@ -31,13 +31,13 @@ _SAMPLED_SHARE = 0.75
 def with_enough_whole_sets(
     grouping: Grouping, records: Summary, table: Table, space: Space
 ) -> Grouping:
-    """Form sets of the newcomers, and pool the remnants of sets, where either is the majority."""
+    """Form sets from newcomers, or by pooling remnants, if those would outnumber the others."""
     keys, size = keys_of(records.digests), records.group_size
     sets = _sets_in_table(grouping, records, table)
     members = grouping.members_among(sets)
     is_broken = (members > 0) & (members < grouping.sizes)
-    remnants = np.isin(sets, np.flatnonzero(is_broken))
-    if is_broken.sum() >= MIN_GROUP_SIZE and 2 * remnants.sum() > members.sum():
+    if is_broken.sum() // MIN_GROUP_SIZE > np.count_nonzero(members[~is_broken]):
+        remnants = np.isin(sets, np.flatnonzero(is_broken))
         # A pool lacks a member of each of its sets, so subtraction gives a sum of five or more.
         labels = renumbered(sets[remnants])
         means = mean_points(table, records.rows[remnants], labels, space)
