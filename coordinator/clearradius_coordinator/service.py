@@ -22,6 +22,7 @@ from clearradius_coordinator.store.database import Database
 from clearradius_coordinator.store.jobs import Jobs
 from clearradius_coordinator.store.members import Members
 from clearradius_coordinator.store.proposals import Proposals
+from clearradius_coordinator.store.releases import Releases
 from clearradius_shared.api import Member, Role
 
 UPKEEP_SECONDS = 0.5
@@ -39,8 +40,9 @@ class Service:
         self.metrics = Metrics()
         self.members = Members(database)
         self.proposals = Proposals(database)
+        self.releases = Releases(database)
         self.scheduler = Scheduler(
-            settings, Jobs(database), self.members, self.metrics, self._announce
+            settings, Jobs(database), self.members, self.metrics, self.announce
         )
         self.relay = Relay(self.scheduler)
         self.closing = False
@@ -114,7 +116,8 @@ class Service:
     def sites(self) -> list[Member]:
         return [member for member in self.everyone() if member.role == Role.SITE]
 
-    def _announce(self, topic: str) -> None:
+    def announce(self, topic: str) -> None:
+        """Wake the long-polls that wait on `topic`. Any thread may call this."""
         self._loop.call_soon_threadsafe(self._wake, topic)
 
     def _wake(self, topic: str) -> None:

@@ -43,6 +43,10 @@ ROUTES = {
     "POST /v1/jobs/{job}/cancel": (401, 403, 404, 403, 200, 410),
     "PUT /v1/jobs/{job}/steps/{step}": (401, 404, 403, 202, 403, 403),
     "GET /v1/jobs/{job}/steps/{step}": (401, 404, 403, 202, 403, 403),
+    "PUT /v1/jobs/{job}/release": (401, 404, 403, 409, 403, 403),
+    "GET /v1/jobs/{job}/release": (401, 404, 404, 404, 200, 404),
+    "DELETE /v1/jobs/{job}/release": (401, 204, 204, 204, 204, 204),
+    "GET /v1/releases": (401, 200, 403, 200, 403, 403),
     "GET /metrics": (401, 403, 403, 403, 403, 200),
     "GET /console/": (303, 303, 303, 303, 303, 200),
     "GET /console/jobs/{job}": (303, 303, 303, 303, 303, 200),
@@ -92,7 +96,10 @@ def test_each_caller_gets_what_its_role_allows(service, route):
     request = build_request({"partner": "main"}, clusters=2, purpose="Another")
     terms = StudyRequest(purpose="confidential study", sites={"site": ["main"]}, target="site")
     code = service.analyst().propose(terms).code
+    service.app.state.service.releases.put(plan.job, "site", "ana", b"confidential report")
     extras = {
+        "GET /v1/jobs/{job}/release": {"params": {"sender": "site"}},
+        "DELETE /v1/jobs/{job}/release": {"params": {"sender": "site"}},
         "POST /v1/studies": {"json": {"purpose": "x", "sites": {"site": ["x"]}, "target": "site"}},
         "PUT /v1/studies/{code}/decision": {"json": {"decision": "approved"}},
         "POST /v1/enrol": {"json": {"code": "guessed", "token_hash": "0" * 64}},

@@ -71,6 +71,16 @@ approvals = sa.Table(
     sa.Column("decision", sa.Text, nullable=False),
 )
 
+# A partner's release is deleted once the target has it. The target's stays for the analyst.
+releases = sa.Table(
+    "releases",
+    metadata,
+    sa.Column("job", sa.Text, primary_key=True),
+    sa.Column("sender", sa.Text, primary_key=True),
+    sa.Column("reader", sa.Text, nullable=False, index=True),
+    sa.Column("data", sa.LargeBinary, nullable=False),
+)
+
 # The relayed data, as it was uploaded.
 chunks = sa.Table(
     "chunks",

@@ -6,12 +6,19 @@ from starlette.exceptions import HTTPException
 from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 
 from clearradius_coordinator.service import Service
-from clearradius_coordinator.web import access, console, reference, routes, steps, studies
+from clearradius_coordinator.web import access, console, reference, releases, routes, steps, studies
 from clearradius_coordinator.web.middleware import RequestMiddleware, explain
 from clearradius_shared.api import Problem
 from clearradius_shared.limits import CHUNK_BYTES, PROTOCOL_VERSION
 
-ROUTERS = (routes.router, studies.router, steps.router, console.router, reference.router)
+ROUTERS = (
+    routes.router,
+    studies.router,
+    steps.router,
+    releases.router,
+    console.router,
+    reference.router,
+)
 
 
 def create_app(service: Service) -> FastAPI:
