@@ -9,42 +9,32 @@ the target's messages tell a partner about the target's rows, above the labels a
 
 import argparse
 from collections import defaultdict
-from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
-from unittest import mock
 
 import numpy as np
 import polars as pl
 from sklearn.metrics import adjusted_rand_score
 
 from clearradius.request import build_request
+from clearradius.simulation.driver import run_machines
 from clearradius.simulation.memory import tables_in_memory
-from clearradius.simulation.runner import run_job
 from clearradius_site.disclosure import measure
 from clearradius_site.disclosure.rehearsal import rehearse
-from clearradius_site.jobs.course import draw_sample
-from clearradius_site.protocol import rounds
+from clearradius_site.outputs.conclude import conclude
 from clearradius_site.summarise.ids import find
 from clearradius_site.tables import read_table
 
 
-@contextmanager
-def overheard(target):
-    """Collects, per sender, every note that the target decodes, or a partner from the target."""
-    notes, carry = defaultdict(list), rounds._round
-
-    def listening(session, say):
-        heard = yield from carry(session, say)
-        if session.site == target:
-            for sender, note in (*heard.partitions.items(), *heard.reports.items()):
-                if sender != target:
-                    notes[sender].append(note)
-        elif session.site == session.plan.partners[0]:
-            notes[target] += [heard.call, heard.partitions[target]]
-        return heard
-
-    with mock.patch.object(rounds, "_round", listening):
-        yield notes
+def heard_by(reader, machine, places):
+    """List the matrices of a machine that `reader` got, for the records that have new `places`."""
+    heard = []
+    for matrix in machine.sent:
+        if reader in matrix.readers:
+            records = places[matrix.records]
+            kept = records >= 0
+            heard.append(replace(matrix, records=records[kept], values=matrix.values[kept]))
+    return heard
 
 
 def attack(tables, truth, seed, options, *, exact=False):
@@ -57,23 +47,27 @@ def attack(tables, truth, seed, options, *, exact=False):
         seed=seed,
         exact=exact,
     )
-    transport = tables_in_memory(request, tables)
-    with overheard(request.target) as notes:
-        result = run_job(transport, request).result
-    listed = transport.sites[request.target].summary
+    sites = tables_in_memory(request, tables).sites
+    summaries = {name: site.summary for name, site in sites.items()}
+    machines = run_machines(request, summaries, keep_sent=True)
+    target, listed = request.target, summaries[request.target]
+    result, _ = conclude(machines[target].outcome, listed, tables[target])
     labels = result.labels[listed.rows]
-    searched = draw_sample(result.findings.plan, len(labels))
-    everything = [note for partner in request.partners for note in notes[partner]]
 
     figures = defaultdict(list)
     for partner in request.partners:
-        summary = transport.sites[partner].summary
+        summary = summaries[partner]
         places = find(listed.digests, summary.digests)
         held = places >= 0
         rows = tables[partner].rows(summary.rows[places[held]])
-        # Other partners' notes can also mislead, so the attacker may leave them out.
-        choices = [notes[partner], everything][: len(request.partners)]
-        scores = [measure.disclosed(each, searched, rows, seed, held) for each in choices]
+        heard = {
+            name: heard_by(target, machines[name], find(each.digests, listed.digests[held]))
+            for name, each in summaries.items()
+        }
+        # Other partners' messages can also mislead, so the attacker may leave them out.
+        everything = [matrix for name in request.partners for matrix in heard[name]]
+        choices = [heard[partner], everything][: len(request.partners)]
+        scores = [measure.disclosed(each, rows, seed) for each in choices]
         figures["exact" if exact else "private"].append(max(scores))
         if not exact:
             figures["labels"].append(
@@ -81,10 +75,12 @@ def attack(tables, truth, seed, options, *, exact=False):
             )
             figures["all groups"].append(measure.ceiling(summary.groups[places[held]], rows))
         if options.page and seed == 0 and not exact:
-            figures["page"].append(rehearse(tables[partner], summary, request.clusters[0]).messages)
+            trial = rehearse(tables[partner], summary, request.clusters[0], run_machines)
+            figures["page"].append(trial.messages)
     if not exact:
         rows = tables[request.target].rows(listed.rows)
-        told = measure.disclosed(notes[request.target], searched, rows, seed)
+        said = heard_by(request.partners[0], machines[target], np.arange(len(rows)))
+        told = measure.disclosed(said, rows, seed)
         figures["target"] = [told - measure.predictability(measure.indicators(labels), rows, seed)]
     classes = [truth[record] for record in tables[request.target].ids]
     ari = adjusted_rand_score(classes, result.labels)

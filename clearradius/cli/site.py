@@ -144,6 +144,7 @@ def disclosure(
     state: State = DEFAULT_STATE,
 ) -> None:
     """Write a page on what a job would disclose, measured on this site's own table."""
+    from clearradius.simulation.driver import run_machines
     from clearradius_site.agent.table_store import TableStore
     from clearradius_site.disclosure.page import write_disclosure
 
@@ -154,7 +155,13 @@ def disclosure(
         copy = table_store.open(table_store.current(_table_name(site, table)).copy)
         rules = policy.sentences()
         write_disclosure(
-            out, copy.table, copy.summary, site=site.name, clusters=clusters, policy_lines=rules
+            out,
+            copy.table,
+            copy.summary,
+            site=site.name,
+            clusters=clusters,
+            policy_lines=rules,
+            drive=run_machines,
         )
     say(f"Wrote {out}. Nothing was sent.")
 

@@ -2,6 +2,7 @@
 
 from clearradius.cli import study_views
 from clearradius.cli.terminal import say
+from clearradius.simulation.driver import run_machines
 from clearradius_shared.errors import ClearRadiusError
 from clearradius_shared.study import Proposal
 from clearradius_site.agent.policy import proposals, studies
@@ -38,7 +39,7 @@ def approve_by_code(site: Site, purpose: str, code: str, *, dry_run: bool, refit
 def _disclosure(site: Site, proposal: Proposal, copy: TableCopy) -> str:
     if site.name in proposal.describing or not copy.summary.views:
         return "Disclosure: a describing site sends nothing about its columns in a job."
-    trial = rehearse(copy.table, copy.summary, TRIAL_CLUSTERS)
+    trial = rehearse(copy.table, copy.summary, TRIAL_CLUSTERS, run_machines)
     return (
         f"Disclosure: a trial job's messages predict {trial.messages:.0%} of this table's "
         f"variation, and its labels alone {trial.labels:.0%}. 'site disclosure' explains these."

@@ -6,10 +6,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from clearradius_shared.codec import Note
+from clearradius.simulation.driver import run_machines
 from clearradius_site.agent.policy.rules import Policy
 from clearradius_site.disclosure import measure, rehearsal
 from clearradius_site.disclosure.page import write_disclosure
+from clearradius_site.protocol.sent import SentMatrix
 from clearradius_site.summarise.build import summarise
 from support.browser import browser, page  # noqa: F401
 from support.federation import blobs, table_of
@@ -20,7 +21,13 @@ MARKUP = "<img src=x onerror=alert(1)>"
 def written(path, table, site="St Mary's", clusters=3, policy=None):
     lines = (policy or Policy()).sentences()
     write_disclosure(
-        path, table, summarise(table), site=site, clusters=clusters, policy_lines=lines
+        path,
+        table,
+        summarise(table),
+        site=site,
+        clusters=clusters,
+        policy_lines=lines,
+        drive=run_machines,
     )
     return path
 
@@ -41,9 +48,9 @@ def test_the_ceiling_is_the_variance_between_groups():
 
 
 def test_clues_put_a_samples_rows_in_their_places_and_drop_repeats():
-    whole = Note(np.array([[1, 2], [3, 0], [2, 2]]), levels=4)
-    sample = Note(np.array([[3, 1], [1, 1]]), levels=4)
-    clues = measure.clues_in([whole, Note(), sample, whole], np.array([True, False, True]))
+    whole = SentMatrix(np.arange(3), np.array([[1, 2], [3, 0], [2, 2]]), False, 1, ())
+    sample = SentMatrix(np.array([0, 2]), np.array([[3, 1], [1, 1]]), False, 1, ())
+    clues = measure.clues_in([whole, sample, whole], 3)
     assert clues[:, 1:].tolist() == [[1, 2, 3, 1], [3, 0, 0, 0], [2, 2, 1, 1]]
 
 
@@ -51,7 +58,7 @@ def test_a_large_table_is_rehearsed_on_whole_groups(monkeypatch):
     monkeypatch.setattr(rehearsal, "_RECORDS", 500)
     table = table_of(blobs(records=5000))
     summary = summarise(table)
-    trial = rehearsal.rehearse(table, summary, 3)
+    trial = rehearsal.rehearse(table, summary, 3, run_machines)
     assert 400 < trial.records <= 500 and trial.matrices > 0 and trial.alike == 0
     assert 0.1 < trial.labels < trial.messages < trial.ceiling and trial.messages > 0.6
     whole = measure.ceiling(summary.groups, table.rows(summary.rows))
@@ -61,7 +68,7 @@ def test_a_large_table_is_rehearsed_on_whole_groups(monkeypatch):
 def test_the_page_states_the_figures_and_the_policy_and_quotes_no_record(tmp_path):
     table = table_of(blobs(), [f"-secret-{n}" for n in range(120)], ["hiv_a", "hiv_b", "hiv_c"])
     text = written(tmp_path / "page.html", table, site=MARKUP).read_text("utf-8")
-    trial = rehearsal.rehearse(table, summarise(table), 3)
+    trial = rehearsal.rehearse(table, summarise(table), 3, run_machines)
     for share in (trial.labels, trial.messages, trial.ceiling):
         assert f">{share:.0%}<" in text
     assert "Exact jobs are refused." in text and "all equal" not in text

@@ -5,50 +5,42 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from sklearn.ensemble import ExtraTreesRegressor
+from sklearn.linear_model import RidgeCV
 
-from clearradius_shared.codec import Note
+from clearradius_site.protocol.sent import SentMatrix
 
 Matrix = NDArray[np.float64]
 
-_KNOWN = 5  # one row in this many
+# The attacker knows one row in this many.
+_KNOWN = 5
 _FEWEST_APART = 20
 _TREES = 50
 _SPLIT_CANDIDATES = 32
 _TREE_OUTPUTS = 32
 
 
-def clues_in(notes: Iterable[Note], searched: NDArray[np.bool_]) -> Matrix:
-    """A row per record of all that the notes say about it, without repeated columns.
-
-    A note covers either every record or the `searched` ones.
-    """
+def clues_in(sent: Iterable[SentMatrix], records: int) -> Matrix:
+    """Gather all that the matrices say of each record into one row, without repeated columns."""
     distinct: dict[bytes, Matrix] = {}
-    for note in notes:
-        if note.rows is None:
-            continue
-        cells = note.matrix
-        if cells.shape[1] == 1 and note.levels:
-            cells = indicators(cells[:, 0])
-        columns = np.zeros((cells.shape[1], len(searched)))
-        columns[:, searched if len(cells) < len(searched) else slice(None)] = cells.T
+    for matrix in sent:
+        cells = matrix.values
+        if matrix.is_labels:
+            cells = np.hstack([indicators(labels) for labels in cells.T])
+        columns = np.zeros((cells.shape[1], records))
+        columns[:, matrix.records] = cells.T
         distinct.update((column.tobytes(), column) for column in columns)
-    return np.column_stack([np.zeros(len(searched)), *distinct.values()])
+    return np.column_stack([np.zeros(records), *distinct.values()])
 
 
-def disclosed(
-    notes: Sequence[Note],
-    searched: NDArray[np.bool_],
-    rows: NDArray[Any],
-    seed: int = 0,
-    held: slice | NDArray[np.bool_] = slice(None),
-) -> float:
-    """What the notes predict of the `held` records' rows.
+def disclosed(sent: Sequence[SentMatrix], rows: NDArray[Any], seed: int = 0) -> float:
+    """Return how well the matrices predict `rows`, which has one row per record.
 
-    Openings cover only some records, so the attacker may also model those and the rest apart.
+    A job's first matrix may cover only some records, so the attacker may also model those and the
+    rest apart.
     """
-    clues = clues_in(notes, searched)[held]
-    first = [note for note in notes if note.rows is not None][:1]
-    opened = clues_in(first, searched)[held].sum(axis=1) > 0
+    clues = clues_in(sent, len(rows))
+    opened = clues_in(sent[:1], len(rows)).any(axis=1)
     together = predictability(clues, rows, seed)
     if min(opened.sum(), (~opened).sum()) < _FEWEST_APART:
         return together
@@ -59,14 +51,12 @@ def disclosed(
 
 
 def indicators(labels: NDArray[Any]) -> Matrix:
+    """Turn labels into one column of zeros and ones per label."""
     return np.where(labels[:, None] == np.unique(labels), 1.0, 0.0)
 
 
 def predictability(clues: Matrix, rows: NDArray[Any], seed: int = 0) -> float:
-    """R² over standardised columns on the unknown rows: the better of ridge and extra trees."""
-    from sklearn.ensemble import ExtraTreesRegressor
-    from sklearn.linear_model import RidgeCV
-
+    """Return the R² on the unknown, standardised rows: the better of ridge and extra trees."""
     clues, rows = standardised(clues), standardised(rows)
     order = np.random.default_rng(seed).permutation(len(rows))
     known, unknown = np.split(order, [max(2, len(rows) // _KNOWN)])
@@ -87,7 +77,7 @@ def predictability(clues: Matrix, rows: NDArray[Any], seed: int = 0) -> float:
 
 
 def ceiling(groups: NDArray[Any], rows: NDArray[Any]) -> float:
-    """R² for a partner who has learnt every record's group and every group's mean."""
+    """Return the R² for a partner who has learnt every record's group and every group's mean."""
     rows = standardised(rows)
     _, groups, counts = np.unique(groups, return_inverse=True, return_counts=True)
     sums = np.zeros((len(counts), rows.shape[1]))
@@ -102,6 +92,6 @@ def standardised(values: NDArray[Any]) -> Matrix:
 
 
 def _explained(truth: Matrix, guess: Matrix) -> float:
-    """Never below 0, which is what guessing each column's mean gives."""
+    """Return R², but never less than the 0 that guessing each column's mean gives."""
     total = float(truth.var(axis=0).sum())
     return max(0.0, 1 - float(((truth - guess) ** 2).mean(axis=0).sum()) / total) if total else 0.0

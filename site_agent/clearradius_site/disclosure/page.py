@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from datetime import date
 from pathlib import Path
 
-from clearradius_site.disclosure.rehearsal import rehearse
+from clearradius_site.disclosure.rehearsal import Driver, rehearse
 from clearradius_site.outputs.formats import percent
 from clearradius_site.outputs.report.charts import share_bars
 from clearradius_site.outputs.report.page import render
@@ -20,9 +20,10 @@ def write_disclosure(
     site: str,
     clusters: int,
     policy_lines: Sequence[str],
+    drive: Driver,
 ) -> None:
-    """The page holds counts and figures, and no ID, column name or value."""
-    trial = rehearse(table, summary, clusters)
+    """Write the page, which holds counts and figures but no ID, column name or value."""
+    trial = rehearse(table, summary, clusters, drive)
     figures = {
         "Final labels alone": trial.labels,
         "One job's messages": trial.messages,

@@ -1,28 +1,43 @@
 """Trial jobs inside one site, with a stand-in for the other. Nothing is sent or stored."""
 
-from contextlib import suppress
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
-from clearradius_shared.codec import Note
-from clearradius_shared.plan import Plan, PublicKeys
+from clearradius_shared.api import DEFAULT_TABLE
+from clearradius_shared.errors import JobError, Reason
+from clearradius_shared.plan import JobRequest
 from clearradius_site.disclosure import measure
-from clearradius_site.jobs import course
-from clearradius_site.methods.interface import Heard, Seat
 from clearradius_site.numerics.blocks import single_threaded_blas, spans
 from clearradius_site.numerics.sampling import evenly
-from clearradius_site.protocol.rounding import coarsened
-from clearradius_site.summary.summary import ABSENT, Summary, View
-from clearradius_site.tables import Table
+from clearradius_site.protocol.machine import SiteMachine
+from clearradius_site.protocol.sent import SentMatrix
+from clearradius_site.summarise.build import summarise
+from clearradius_site.summarise.ids import given_order
+from clearradius_site.summary.summary import ABSENT, Summary
+from clearradius_site.tables import Table, table_from_data
 
 _RECORDS, _FEWEST_GROUPS = 4000, 50
 _COLUMNS = 300
 _SITE, _STAND_IN = "site", "stand-in"
-_BLENDS = 4
+# The stand-in's columns are mixed from this many blends of the site's coordinates.
+_BLENDS, _STAND_IN_COLUMNS = 4, 10
 # Each trial's target, and the stand-in's noise. A partner says more to a target that knows less.
 _TRIALS = ((_STAND_IN, 0.3), (_STAND_IN, 3.0), (_SITE, 0.3))
+
+
+class Driver(Protocol):
+    """Runs a job in memory and returns the finished machines.
+
+    It needs the coordinator's routing, which a site may not import, so the caller supplies it.
+    """
+
+    def __call__(
+        self, request: JobRequest, summaries: Mapping[str, Summary], *, keep_sent: bool
+    ) -> Mapping[str, SiteMachine]: ...
 
 
 @dataclass(frozen=True)
@@ -41,88 +56,77 @@ class Rehearsal:
 
 
 @single_threaded_blas()
-def rehearse(table: Table, summary: Summary, clusters: int) -> Rehearsal:
-    records = _whole_groups(summary)
-    kept, groups = np.unique(summary.groups[records], return_inverse=True)
-    view = summary.views["joint"]
-    view = replace(view, means=view.means[kept])
-    clusters = max(2, min(clusters, len(kept)))
-
-    width = table.values.shape[1]
-    columns = evenly(np.arange(width), _COLUMNS)
-    places = summary.rows[records]
-    rows = np.concatenate([table.rows(places[s])[:, columns] for s in spans(len(places), width)])
-    firsts = np.unique(groups, return_index=True)[1]
-    varied = np.bincount(groups, (rows != rows[firsts][groups]).any(axis=1)) > 0
-    everyone, jobs = np.ones(len(records), bool), []
-    for target, noise in _TRIALS:
-        held = {_STAND_IN: everyone} if target == _SITE else {}
-        seat = Seat(_plan(clusters, target), _SITE, view, groups.astype(np.int32), held)
-        jobs.append(_converse(seat, _stand_in(seat, noise)))
-    scores = [measure.disclosed(sent, everyone, rows) for sent, _ in jobs]
-    notes, labels = jobs[int(np.argmax(scores))]
+def rehearse(table: Table, summary: Summary, clusters: int, drive: Driver) -> Rehearsal:
+    """Run the trial jobs on a sample of the table, and attack what the site sent in each."""
+    sample = _sample(summary)
+    groups = np.unique(sample.groups, return_inverse=True)[1]
+    clusters = max(2, min(clusters, int(groups.max()) + 1))
+    rows = _some_columns(table, sample.rows)
+    trials = [_trial(drive, sample, clusters, target, noise) for target, noise in _TRIALS]
+    scores = [measure.disclosed(sent, rows) for sent, _ in trials]
+    sent, labels = trials[int(np.argmax(scores))]
     return Rehearsal(
         labels=measure.predictability(measure.indicators(labels), rows),
         messages=max(scores),
         ceiling=measure.ceiling(groups, rows),
         clusters=clusters,
-        records=len(records),
-        columns=len(columns),
-        matrices=sum(note.matrices for note in notes if note.rows is not None),
-        alike=float(1 - varied[groups].mean()),
+        records=len(rows),
+        columns=rows.shape[1],
+        matrices=sum(matrix.matrices for matrix in sent),
+        alike=_share_alike(groups, rows),
     )
 
 
-def _whole_groups(summary: Summary) -> NDArray[np.intp]:
-    """A sample that keeps group mates together, since a known row helps to predict its mates."""
-    groups, count = summary.groups, len(summary.views["joint"].means)
-    step = max(1, min(-(-len(groups) // _RECORDS), count // _FEWEST_GROUPS))
-    return evenly(np.flatnonzero((groups != ABSENT) & (groups % step == 0)), _RECORDS).astype(int)
+def _sample(summary: Summary) -> Summary:
+    """Sample whole groups, since a known row helps to predict the others in its group."""
+    groups = summary.groups
+    step = max(1, min(-(-len(groups) // _RECORDS), (int(groups.max()) + 1) // _FEWEST_GROUPS))
+    records = evenly(np.flatnonzero((groups != ABSENT) & (groups % step == 0)), _RECORDS)
+    digests, _ = given_order(np.arange(len(records)))
+    return replace(summary, digests=digests, rows=summary.rows[records], groups=groups[records])
 
 
-def _plan(clusters: int, target: str) -> Plan:
-    keys = PublicKeys(signing="0" * 64, sealing="0" * 64)
-    return Plan(
-        purpose="rehearsal",
-        tables=dict.fromkeys((_SITE, _STAND_IN), "main"),
+def _some_columns(table: Table, rows: NDArray[np.int32]) -> NDArray[Any]:
+    width = table.values.shape[1]
+    columns = evenly(np.arange(width), _COLUMNS)
+    return np.concatenate([table.rows(rows[span])[:, columns] for span in spans(len(rows), width)])
+
+
+def _trial(
+    drive: Driver, sample: Summary, clusters: int, target: str, noise: float
+) -> tuple[list[SentMatrix], NDArray[np.intp]]:
+    """Run one job, and return what the site sent in it and the target's labels."""
+    summaries = {_SITE: sample, _STAND_IN: _stand_in(sample, noise)}
+    request = JobRequest.checked(
+        purpose="Rehearsal",
+        tables=dict.fromkeys(summaries, DEFAULT_TABLE),
         target=target,
         clusters=(clusters,),
-        alpha=((0, 1), (1, 0)),
-        job="0" * 32,
-        analyst=_SITE,
-        keys=dict.fromkeys((_SITE, _STAND_IN), keys),
+        keep_unrelated=True,
     )
+    try:
+        machines = drive(request, summaries, keep_sent=True)
+    except JobError as error:
+        if error.reason != Reason.TOO_FEW_RECORDS:
+            raise
+        # A real job on so small a table would stop here too, before its first matrix.
+        return [], np.zeros(len(sample.groups), np.intp)
+    outcome = machines[target].outcome
+    assert outcome is not None
+    return machines[_SITE].sent, outcome.clustering.labels()
 
 
-def _stand_in(seat: Seat, noise: float) -> Seat:
-    """A site that sees a few random blends of this one's coordinates, under noise."""
-    points, random = seat.points(), seat.random()
-    width = points.shape[1]
-    blends = measure.standardised(points) @ random.standard_normal((width, _BLENDS))
-    seen = measure.standardised(blends @ random.standard_normal((_BLENDS, width)))
+def _stand_in(sample: Summary, noise: float) -> Summary:
+    """Make a site that sees a few random blends of this one's coordinates, under noise."""
+    points, random = sample.views["joint"].means[sample.groups], np.random.default_rng(0)
+    blends = measure.standardised(points) @ random.standard_normal((points.shape[1], _BLENDS))
+    seen = measure.standardised(blends @ random.standard_normal((_BLENDS, _STAND_IN_COLUMNS)))
     seen += noise * random.standard_normal(seen.shape)
-    view = View(seat.view.space, seen.astype(points.dtype), np.zeros((width, width)))
-    everyone = np.arange(len(points), dtype=np.int32)
-    held = {} if seat.is_target else {_SITE: seat.present}
-    return Seat(seat.plan, _STAND_IN, view, everyone, held)
+    table, order = table_from_data(seen, name=_STAND_IN), given_order(np.arange(len(seen)))
+    return summarise(table, methods=("joint",), order=order)
 
 
-def _converse(site: Seat, stand_in: Seat) -> tuple[list[Note], NDArray[np.intp]]:
-    """The notes that the site would send, and the target's labels."""
-    partner, target = (stand_in, site) if site.is_target else (site, stand_in)
-    plan, sent = site.plan, []
-    answering, leading = course.run(partner, None, None), course.run(target, None, None)
-    answer, lead = next(answering), next(leading)
-    while True:
-        theirs, report, own, own_report, call = (
-            coarsened(plan, note)
-            for note in (answer.partition, answer.report, lead.partition, lead.report, lead.call)
-        )
-        sent += [own, call] if site.is_target else [theirs, report]
-        with suppress(StopIteration):
-            answer = answering.send(Heard({target.name: own}, {}, call))
-        try:
-            reports = {partner.name: report, target.name: own_report}
-            lead = leading.send(Heard({partner.name: theirs}, reports, call))
-        except StopIteration as stop:
-            return sent, stop.value.fit.memberships(target).argmax(axis=1)
+def _share_alike(groups: NDArray[np.intp], rows: NDArray[Any]) -> float:
+    firsts = np.unique(groups, return_index=True)[1]
+    varied = np.bincount(groups, (rows != rows[firsts][groups]).any(axis=1)) > 0
+    return float(1 - varied[groups].mean())
