@@ -31,8 +31,7 @@ def _headline(status: JobStatus) -> str:
     # In whole reminders, so that a log gets a line twice a minute rather than twice a second.
     waited = (status.as_of - status.since) // REMINDER * REMINDER
     since = f"since {_clock(status.since)}" + (f" ({duration(waited)})" if waited else "")
-    stage = str(status.progress or status.stage)
-    return f"{stage.capitalize()}: waiting for {_awaited(status)} {since}"
+    return f"{status.stage.capitalize()}: waiting for {_awaited(status)} {since}"
 
 
 def _awaited(status: JobStatus) -> str:

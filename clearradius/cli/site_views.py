@@ -179,4 +179,4 @@ def _check_connection(site: Site) -> None:
         # Not its address, which may hold a password.
         if site.policy.read().connection.proxy and url.startswith("https"):
             say("Proxy: the one in the policy lets the site through.")
-        say(f"Upload: {connection.probe():,} bytes arrived, the most that a job sends at once.")
+        say(f"Upload and download: {connection.probe():,} bytes passed each way, as in a job.")

@@ -28,12 +28,16 @@ COORDINATOR = "coordinator"
 
 
 class Role(StrEnum):
+    """Sites hold tables, analysts submit jobs, and operators run the coordinator."""
+
     SITE = "site"
     ANALYST = "analyst"
     OPERATOR = "operator"
 
 
 class State(StrEnum):
+    """Where a job is in its life."""
+
     QUEUED = "queued"
     RUNNING = "running"
     FINISHED = "finished"
@@ -125,45 +129,45 @@ class Invite(FrozenModel):
 class Rotation(FrozenModel):
     """The client draws its own token, so a lost reply loses nothing."""
 
-    token_hash: HexKey
+    token_hash: HexKey = Field(description="The SHA-256 of the new token, in hexadecimal.")
 
 
 class Enrolment(Rotation):
     """An invite's code, the hash of the new member's token and, for a site, its public keys."""
 
-    code: Annotated[str, Field(max_length=100, pattern=r"^[\w-]+$")]
-    keys: PublicKeys | None = None
+    code: str = Field(max_length=100, pattern=r"^[\w-]+$", description="The code in the invite.")
+    keys: PublicKeys | None = Field(default=None, description="A site's keys; others have none.")
 
 
 class Member(FrozenModel):
     """A site, an analyst or an operator."""
 
-    name: Name
-    role: Role
-    keys: PublicKeys | None = None
-    last_seen: datetime | None = None
-    revoked: bool = False
+    name: Name = Field(description="The name by which studies and jobs know the member.")
+    role: Role = Field(description="What the member may do.")
+    keys: PublicKeys | None = Field(default=None, description="A site's public keys.")
+    last_seen: datetime | None = Field(default=None, description="When it last made a request.")
+    revoked: bool = Field(default=False, description="Whether its credential was withdrawn.")
 
 
 class ActiveJob(FrozenModel):
     """A running job and the step that it has reached."""
 
-    plan: Plan
-    step: int
+    plan: Plan = Field(description="What the job is to do.")
+    step: int = Field(description="The open step, counted from 0.")
 
 
 class Work(FrozenModel):
-    """A site's running jobs. `tag` changes when one starts or ends."""
+    """A site's running jobs."""
 
-    tag: str
-    jobs: tuple[ActiveJob, ...]
+    tag: str = Field(description="A text that changes when one of the jobs starts or ends.")
+    jobs: tuple[ActiveJob, ...] = Field(description="The jobs, oldest first.")
 
 
 class Failure(FrozenModel):
     """Who ended a job, and why."""
 
-    party: Name
-    reason: Reason
+    party: Name = Field(description="The member that ended the job, or `coordinator`.")
+    reason: Reason = Field(description="The cause, as one of a fixed list of codes.")
 
     def explain(self) -> str:
         return self.reason.explain(self.party)
@@ -172,13 +176,13 @@ class Failure(FrozenModel):
 class SiteProgress(FrozenModel):
     """What a site has told of a job. A partner gives its counts once it accepts the overlap."""
 
-    records: int | None = None
-    linked: int | None = None
-    bytes_sent: int = 0
-    progress: Progress | None = None
-    """From the target, the stage of the last step that was completed."""
-    round: int = 0
-    """From the target, how many steps the method has completed."""
+    records: int | None = Field(default=None, description="How many records the site holds.")
+    linked: int | None = Field(default=None, description="How many of them the target holds too.")
+    bytes_sent: int = Field(default=0, description="The size of its envelopes so far.")
+    progress: Progress | None = Field(
+        default=None, description="From the target, the stage of the last completed step."
+    )
+    round: int = Field(default=0, description="From the target, the method's completed steps.")
 
     @property
     def phase(self) -> Phase:
@@ -198,28 +202,27 @@ class SiteProgress(FrozenModel):
 class JobStatus(FrozenModel):
     """All that the coordinator knows of a job. It holds no result."""
 
-    plan: Plan
-    state: State
-    step: int
-    phase: str
-    round: int
-    awaiting: tuple[Name, ...]
-    """The sites that owe an envelope in this step."""
-    ahead: int
-    """For a queued job, how many running and queued jobs come before it."""
-    submitted_at: datetime
-    since: datetime
-    """When the job was queued, reached this step or ended."""
-    as_of: datetime
-    sites: dict[Name, SiteProgress]
-    failure: Failure | None = None
+    plan: Plan = Field(description="The request, with the job's ID as `job`.")
+    state: State = Field(description="A job has ended once it is `finished` or `failed`.")
+    step: int = Field(description="The open step of the protocol, counted from 0.")
+    phase: str = Field(description="The part of the protocol: `plan`, `link` or `rounds`.")
+    round: int = Field(description="How many steps the method has completed.")
+    awaiting: tuple[Name, ...] = Field(description="The sites that owe an envelope in this step.")
+    ahead: int = Field(description="For a queued job, how many open jobs come before it.")
+    submitted_at: datetime = Field(description="When the job was submitted.")
+    since: datetime = Field(description="When the job was queued, reached this step or ended.")
+    as_of: datetime = Field(description="The coordinator's time when it made this reply.")
+    sites: dict[Name, SiteProgress] = Field(description="What each site has told of the job.")
+    failure: Failure | None = Field(default=None, description="Who ended a failed job, and why.")
 
     @property
     def stage(self) -> str:
         """How far the job has come, in a word or two."""
         if self.state == State.QUEUED:
             return "queued"
-        return f"round {self.round}" if self.round else str(self.progress or Stage.SIGNING)
+        if self.progress and self.progress.stage == Stage.CLUSTERING and self.round:
+            return f"{self.progress.stage}, round {self.round}"
+        return str(self.progress or Stage.SIGNING)
 
     @property
     def progress(self) -> Progress | None:
@@ -228,9 +231,9 @@ class JobStatus(FrozenModel):
 
 
 class Probe(FrozenModel):
-    """How many bytes of a test upload arrived."""
+    """The answer to a test upload."""
 
-    received: int
+    received: int = Field(description="How many bytes arrived.")
 
 
 ProblemCode = Literal[
@@ -250,8 +253,10 @@ ProblemCode = Literal[
 
 
 class Problem(FrozenModel):
-    """The body of every refusal. `failure` comes with the codes `ended` and `disk_full`."""
+    """The body of every refusal."""
 
-    code: ProblemCode
-    message: str
-    failure: Failure | None = None
+    code: ProblemCode = Field(description="The kind of refusal, for a program to act on.")
+    message: str = Field(description="One sentence for a person.")
+    failure: Failure | None = Field(
+        default=None, description="With `ended` and `disk_full`: who ended the job, and why."
+    )

@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import pytest
 from typer.testing import CliRunner
@@ -12,7 +13,8 @@ from typer.testing import CliRunner
 from clearradius.cli import app
 from clearradius_shared.api import Invite, Role
 from clearradius_shared.errors import Reason
-from support.coordinator import Coordinator, envelope, failure, running
+from support.coordinator import DONE, Coordinator, envelope, failure, running
+from support.steps import Step
 
 # As in the coordinator's container image, which has no site code.
 WITHOUT_SITE_CODE = (
@@ -118,7 +120,9 @@ def test_watch_outlasts_a_restart_and_explains_a_failure(service):
 
 
 def test_watch_ends_with_the_counts(service, job):
-    service.finish(plan := service.submit("b", "a"))
+    plan = service.submit("b", "a")
+    service.play(plan, range(Step.ROUNDS), partial(envelope, counts=(10, 10)))
+    service.play(plan, [Step.ROUNDS], lambda *_: DONE)
     watched = job("watch", plan.job)
     assert watched.stdout.splitlines()[1].split()[:3] == ["a", "10", "10"]
     assert "The result is at 'b'" in watched.stdout

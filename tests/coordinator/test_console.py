@@ -57,7 +57,7 @@ def test_the_overview_shows_sites_jobs_and_causes_as_text(page, federation):
     sign_in(page, federation[0])
     assert "3 of 4 sites online · 1 running · 1 queued" in page.inner_text(".lead")
     open_jobs, ended, sites = (page.inner_text(table) for table in ("#open", "#ended", "#sites"))
-    assert f"Round 3: awaiting {MARKUP_SITE}, genomics-lab for " in open_jobs
+    assert f"Clustering, round 3: awaiting {MARKUP_SITE}, genomics-lab for " in open_jobs
     assert "Behind 1 earlier job for" in open_jobs
     assert MARKUP_PURPOSE in ended
     assert f"{MARKUP_SITE} {Reason.STUDY.sentence}." in ended
@@ -74,7 +74,7 @@ def test_a_job_page_follows_the_rounds_by_itself(page, federation):
     page.wait_for_url(f"**/{plan.job}")
     assert "genomics-lab awaited\tmain\t11,000\t11,000" in page.inner_text("#sites")
     coordinator.play(plan, [6])
-    page.wait_for_selector("#situation:has-text('Round 4')")
+    page.wait_for_selector("#situation:has-text('round 4')")
 
 
 def test_no_page_overflows_a_narrow_window(page, federation):

@@ -6,12 +6,13 @@ import socket
 import subprocess
 import sys
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, chdir
 from pathlib import Path
 
 import pandas as pd
 import pytest
 import typer.main
+from typer.testing import CliRunner
 
 from clearradius.cli import app
 from support.blobs import blobs, write_sites
@@ -28,13 +29,10 @@ def blocks(page, language):
 
 def commands(*scripts):
     """The arguments of each clearradius command."""
-    lines = "".join(scripts).replace("\\\n", " ").splitlines()
-    words = (shlex.split(line, comments=True) for line in lines if line.strip())
-    return [
-        rest
-        for first, *rest in words
-        if first in ("clearradius", "./run") and rest[0] not in ("test", "bench", "tool")
-    ]
+    lines = map(str.strip, "".join(scripts).replace("\\\n", " ").splitlines())
+    ours = (line for line in lines if line.startswith(("clearradius ", "./run ")))
+    arguments = (shlex.split(line, comments=True)[1:] for line in ours)
+    return [each for each in arguments if each[0] not in ("test", "bench", "tool")]
 
 
 def write_named(folder, rows):
@@ -68,49 +66,57 @@ def test_three_files_become_a_report_and_new_records_are_assigned(tmp_path):
     subprocess.run([sys.executable, "-W", "error", "-c", script], check=True, capture_output=True)
 
 
-def test_a_deployment_from_nothing_to_an_assigned_record(tmp_path):
+def test_four_sites_reach_a_result_in_twenty_commands_and_then_assign_a_record(tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
-    (init, invite, join), owner, (enrol, submit, results) = (
-        commands(block) for block in blocks(ROOT / "docs" / "deploy.md", "sh")[:3]
+    operator, join, propose, approve, submit, results = (
+        commands(block) for block in blocks(ROOT / "docs" / "deploy.md", "sh")[:6]
     )
     (update,) = [each for each in blocks(ROOT / "docs" / "site.md", "sh") if "q2.csv" in each]
-    sites = SITES[:2]
+    sites, typed = (*SITES, "biobank"), []
     for party in ("operator", "ada", *sites):
         (tmp_path / party).mkdir()
+    tables = blobs(200, widths=(2, 3, 2, 2))[0]
     for name, rows in (("patients.csv", slice(0, 199)), ("patients-q2.csv", slice(None))):
-        for site, file in zip(sites, write_named(tmp_path, rows), strict=False):
+        files = write_sites(tmp_path, tables, dict.fromkeys(range(4), rows))
+        for site, file in zip(sites, files, strict=True):
             file.rename(tmp_path / site / name)
 
-    def run(party, arguments, **words):
+    def run(party, script, **words):
         """Each party has a home folder of its own, so the default state folders are used."""
-        arguments = [words.get(word, word) for word in arguments]
-        home = {"cwd": tmp_path / party, "env": ENVIRONMENT | {"HOME": str(tmp_path / party)}}
-        if arguments[-1] != "serve":
-            return clearradius(*arguments, **home).stdout
-        service = subprocess.Popen([*COMMAND, *arguments], stderr=subprocess.DEVNULL, **home)
-        stack.enter_context(service)
-        return stack.callback(service.terminate)
+        home, printed = tmp_path / party, ""
+        for arguments in script:
+            typed.append(party)
+            arguments = [words.get(word, word) for word in arguments]
+            if arguments[-1] == "serve":
+                where = {"cwd": home, "env": ENVIRONMENT | {"HOME": str(home)}}
+                service = subprocess.Popen(
+                    [*COMMAND, *arguments], stderr=subprocess.DEVNULL, **where
+                )
+                stack.callback(stack.enter_context(service).terminate)
+            else:
+                with chdir(home):
+                    done = CliRunner().invoke(app, arguments, env={"HOME": str(home)})
+                assert done.exit_code == 0, done.exception
+                printed += done.stdout
+        return printed.split()
 
     with ExitStack() as stack:
-        run("operator", [*init[:-1], f"https://localhost:{port}", "--host", "127.0.0.1"])
-        run("operator", ["coordinator", "serve"])
-        invites = {site: run("operator", invite, clinic=site).strip() for site in sites}
+        url = {"https://coordinator.example.org:8443": f"https://localhost:{port}"}
+        invites = dict(zip((*sites, "ada"), run("operator", operator, **url)[-5:], strict=True))
         wait_for(port)
-        printed = {site: run(site, join, INVITE=invites[site]) for site in sites}
-        for site, other in (sites, sites[::-1]):
-            fingerprint = re.search(r"Fingerprint: (\w+)", printed[other])[1]
-            for arguments in owner:
-                run(site, arguments, FINGERPRINT=fingerprint, clinic=other)
-        analyst = run("operator", [*invite, "--role", "analyst"], clinic="ada").strip()
-        run("ada", enrol, INVITE=analyst)
-        job = run("ada", submit).split()[0]
+        for site in sites:
+            run(site, join, INVITE=invites[site])
+        code = run("ada", propose, INVITE=invites["ada"])[-1]
+        for site in sites:
+            run(site, approve, CODE=code)
+        job = run("ada", submit)[0]
         run("clinic", results)
+        assert len(typed) <= 20 and typed.count("lab") == 3
         fitted = pd.read_csv(tmp_path / "clinic" / "out" / "memberships.csv")
         for site in sites:
-            for arguments in commands(update):
-                run(site, arguments)
-        run("ada", ["job", "submit", "--assign", job, "--watch"])
+            run(site, commands(update))
+        run("ada", [["job", "submit", "--assign", job, "--watch"]])
         run("clinic", results)
     assigned = pd.read_csv(tmp_path / "clinic" / "out" / "memberships.csv")
     assert assigned["cluster"].tolist() == [*fitted["cluster"], fitted["cluster"][199 % 3]]

@@ -1,11 +1,13 @@
 """The OpenAPI description as a page that needs no script and no network."""
 
+import json
 from typing import Any
 
 from fastapi import APIRouter, Request, Response
 
 from clearradius_coordinator.web.access import count_anonymous
 from clearradius_coordinator.web.pages import render
+from clearradius_shared.errors import Reason
 
 _BOUNDS = {
     "minimum": "≥ {}",
@@ -22,10 +24,12 @@ router = APIRouter(include_in_schema=False)
 @router.get("/docs")
 async def api_page(request: Request) -> Response:
     count_anonymous(request)
-    return render(request, "api.html", operator=None, api=request.app.openapi(), bounds=_bounds)
+    api = request.app.openapi()
+    return render(request, "api.html", operator=None, api=api, bounds=_bounds, reasons=Reason)
 
 
 def _bounds(schema: dict[str, Any]) -> str:
     given = {key: schema[key] for key in _BOUNDS if schema.get(key) not in (None, "")}
     whole = {key: f"{value:.12g}" for key, value in given.items() if isinstance(value, float)}
-    return ", ".join(_BOUNDS[key].format(value) for key, value in (given | whole).items())
+    flags = {key: json.dumps(value) for key, value in given.items() if isinstance(value, bool)}
+    return ", ".join(_BOUNDS[key].format(value) for key, value in (given | whole | flags).items())

@@ -76,8 +76,8 @@ async def submit(request: Request, analyst: access.Analyst, job: JobRequest) -> 
 async def list_jobs(
     request: Request,
     member: access.Anyone,
-    limit: Annotated[int, Query(ge=1, le=1000)] = 50,
-    prefix: Annotated[str, Query(pattern=r"^[0-9a-f]{0,32}$", description="Of the job ID.")] = "",
+    limit: Annotated[int, Query(ge=1, le=1000, description="The most jobs to list.")] = 50,
+    prefix: Annotated[str, Query(pattern=r"^[0-9a-f]{0,32}$", description="The ID's start.")] = "",
 ) -> list[api.JobStatus]:
     """The newest jobs that the caller submitted or takes part in; for an operator, all."""
     service = service_of(request)
