@@ -1,5 +1,6 @@
 """The scikit-learn interface."""
 
+import logging
 from collections.abc import Sequence
 from numbers import Integral
 from typing import Any, Self
@@ -22,8 +23,10 @@ from clearradius_shared.api import DEFAULT_TABLE
 from clearradius_shared.errors import InputError
 from clearradius_shared.plan import JobRequest, MethodName
 from clearradius_site.jobs.result import TIERS, Result
+from clearradius_site.outputs.warnings import warnings
 from clearradius_site.summary.summary import Scale
 
+log = logging.getLogger(__name__)
 # A silhouette compares every pair of records, so it is taken on a sample.
 _SCORED_RECORDS = 3000
 
@@ -59,6 +62,7 @@ class CollaborativeClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc
     radii_ : the clear radii
     distinct_ : whether the clusters are distinct groups, rather than slices of one population
     n_clusters_, n_rounds_, converged_
+    warnings_ : what to check before trusting the result, such as a partner that was left out
     n_features_in_ : the number of columns in all the tables together
     result_ : everything else, including `unrefined()` and `findings`
     """
@@ -118,6 +122,10 @@ class CollaborativeClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc
         self.n_rounds_ = findings.rounds
         self.converged_ = findings.stopped == "converged"
         self.n_features_in_ = sum(len(table.encoding.columns) for table in tables.values())
+        self.warnings_ = warnings(result)
+        for site, check in findings.link_checks.items():
+            if check.left_out:
+                log.warning("%s was left out: its records bear no relation to the target's.", site)
         return self
 
     @property

@@ -6,7 +6,8 @@ import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from clearradius_site.jobs.result import CLEAR, Result
-from clearradius_site.outputs.report.wording import headline
+from clearradius_site.outputs.report.wording import headline, verdict
+from clearradius_site.outputs.warnings import warnings
 
 _TEMPLATES = Environment(
     loader=PackageLoader("clearradius"), autoescape=True, undefined=StrictUndefined
@@ -25,7 +26,8 @@ class NotebookResult(Result):
         return _TEMPLATES.get_template("result.html").render(
             headline=headline(self.findings, len(self.labels)),
             findings=self.findings,
-            warnings=self.findings.warnings,
+            verdict="" if self.findings.plan.assign else verdict(self.findings),
+            warnings=warnings(self),
             records=len(self.labels),
             sizes=np.bincount(self.labels, minlength=clusters).tolist(),
             clear=np.bincount(self.labels[self.tiers == CLEAR], minlength=clusters).tolist(),

@@ -6,6 +6,7 @@ from clearradius.cli.result_views import fuzzy_line
 from clearradius.cli.terminal import say, table
 from clearradius.demo.paper import Experiments
 from clearradius.demo.tumours import Scored
+from clearradius_site.outputs.report.wording import verdict
 from clearradius_site.outputs.write import REPORT
 
 _TITLES = {
@@ -34,6 +35,7 @@ def show_demo(alone: Scored, together: Scored, out: Path) -> None:
         ],
     )
     say()
+    say(verdict(result.findings))
     say(fuzzy_line(result))
     say(f"Open {out / REPORT} for the report.")
 

@@ -32,7 +32,7 @@ def progress_display() -> Iterator[Callable[[Progress | str], None]]:
         transient=True,
         redirect_stdout=False,
     ) as live:
-        task = live.add_task("")
+        task = live.add_task("", total=0)
 
         def show(progress: Progress | str) -> None:
             done, total = (0, 0) if isinstance(progress, str) else (progress.done, progress.total)

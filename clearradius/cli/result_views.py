@@ -5,44 +5,59 @@ import numpy as np
 from clearradius.cli.terminal import say, table
 from clearradius.simulation.transport import FinishedJob, Simulation
 from clearradius_site.jobs.result import FUZZY, Result
+from clearradius_site.outputs.report.wording import headline, verdict
 from clearradius_site.outputs.write import REPORT
 
-_STOPPED = {
-    "converged": "Converged after {} rounds.",
-    "cycle": "Stopped after {} rounds, when the partitions began to repeat.",
-    "max_rounds": "Stopped at the limit of {} rounds without converging.",
-}
 
-
-def show_simulation(simulation: Simulation, finished: FinishedJob) -> None:
-    request, result = simulation.request, finished.result
-    listed = finished.linked[request.target]
-    table(
-        ["Site", "Linked", "Share of the target's records"],
-        [
-            [site, f"{finished.linked[site]:,}", f"{finished.linked[site] / listed:.1%}"]
-            for site in simulation.files
-        ],
-    )
-    if result is None or simulation.out is None:
+def show_simulation(simulation: Simulation, job: FinishedJob) -> None:
+    """Print the verdict first, then the clusters, the sites and the report's warnings."""
+    if job.result is None or simulation.out is None:
+        _show_sites(simulation, job)
         return
-    findings = result.findings
+    for line in _about_clusters(job.result):
+        say(line)
     say()
-    counts = np.bincount(result.labels, minlength=findings.clusters)
-    sizes = ", ".join(f"{size:,}" for size in counts)
-    if findings.stopped == "assigned":
-        say(f"Assigned {listed:,} records to {findings.clusters} clusters: {sizes}.")
-        say(f"Far from every cluster: {np.count_nonzero(result.far):,}.")
-    elif findings.clusters == 1:
-        say(f"No cluster structure was found in the {listed:,} records.")
-    else:
-        say(f"Found {findings.clusters} clusters in {listed:,} records: {sizes}.")
-        say(_STOPPED[findings.stopped].format(findings.rounds))
-    if findings.clusters > 1:
-        say(fuzzy_line(result))
-    for warning in findings.warnings:
+    _show_sites(simulation, job)
+    say()
+    for warning in job.warnings:
         say(f"Warning: {warning}")
     say(f"Open {simulation.out / REPORT} for the report.")
+
+
+def _about_clusters(result: Result) -> list[str]:
+    findings, records = result.findings, len(result.labels)
+    if findings.clusters == 1:
+        return [f"No cluster structure was found in the {records:,} records. {verdict(findings)}"]
+    sizes = ", ".join(f"{n:,}" for n in np.bincount(result.labels, minlength=findings.clusters))
+    if findings.plan.assign:
+        lines = [
+            f"Assigned {records:,} records to {findings.clusters} clusters: {sizes}.",
+            f"Far from every cluster: {np.count_nonzero(result.far):,}.",
+        ]
+    elif findings.verdict and not findings.verdict.distinct:
+        lines = [
+            f"{headline(findings, records)}. {verdict(findings)}",
+            f"Sizes of the slices: {sizes}.",
+        ]
+    else:
+        found = f"Found {findings.clusters} clusters in {records:,} records: {sizes}."
+        lines = [verdict(findings), found]
+    return [*lines, fuzzy_line(result)]
+
+
+def _show_sites(simulation: Simulation, job: FinishedJob) -> None:
+    listed = job.linked[simulation.request.target]
+    checks = job.result.findings.link_checks if job.result else {}
+    rows = [
+        [
+            site,
+            f"{job.linked[site]:,}",
+            f"{job.linked[site] / listed:.1%}",
+            "left out" if site in checks and checks[site].left_out else "",
+        ]
+        for site in simulation.files
+    ]
+    table(["Site", "Linked", "Share of the target's records", ""], rows)
 
 
 def fuzzy_line(result: Result) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -61,15 +62,16 @@ def run_and_write(simulation: Simulation, transport: Transport, show: ShowProgre
     """Run the job on sites that are ready, and write its result with every site's columns."""
     request, out = simulation.request, simulation.out
     job = run_job(transport, request, show)
-    if job.result and out:
-        tables = {name: site.table for name, site in transport.sites.items()}
-        checks.check_spelling(tables, request.target, job.linked)
-        show("Writing the results")
-        partners = [tables[partner] for partner in request.partners]
-        write_results(out, job.result, tables[request.target], partners)
-        if not simulation.earlier:
-            save_sites(out, fitted_sites(transport, job))
-    return job
+    if not (job.result and out):
+        return job
+    tables = {name: site.table for name, site in transport.sites.items()}
+    checks.check_spelling(tables, request.target, job.linked)
+    show("Writing the results")
+    partners = [tables[partner] for partner in request.partners]
+    summary = write_results(out, job.result, tables[request.target], partners)
+    if not simulation.earlier:
+        save_sites(out, fitted_sites(transport, job))
+    return replace(job, warnings=tuple(summary.warnings))
 
 
 def run_job(

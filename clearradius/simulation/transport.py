@@ -47,6 +47,8 @@ class FinishedJob:
     """How many of the target's records each site holds."""
     result: Result | None = None
     models: Mapping[str, StoredModel] = field(default_factory=dict)
+    warnings: tuple[str, ...] = ()
+    """The warnings of the report, once it has been written."""
 
 
 class Transport(Protocol):
