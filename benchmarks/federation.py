@@ -27,13 +27,13 @@ def over_the_network(folder: Path) -> Iterator[list[str]]:
     yield ["Job", "Steps", "On loopback", f"With {1000 * ROUND_TRIP:.0f} ms round trips"]
     with Relay() as relay, loopback(by_stem(files), write_files=(), via=relay.via) as federation:
         first = federation.run(plain)
-        yield ["A study's first, which links", str(first.step + 1), _seconds(first), ""]
+        yield ["A study's first, which links", str(first.step + 1), job_seconds(first), ""]
         for name, request in {"Plain": plain, "Whole study": request_for(files, **OPTIONS)}.items():
             direct = federation.run(request)
             relay.one_way = ROUND_TRIP / 2
             delayed = federation.run(request)
             relay.one_way = 0
-            yield [name, str(direct.step + 1), _seconds(direct), _seconds(delayed)]
+            yield [name, str(direct.step + 1), job_seconds(direct), job_seconds(delayed)]
         queued = [federation.submit(plain) for _ in range(QUEUED_JOBS)]
         ended = [federation.wait(job) for job in queued]
         span = max(status.since for status in ended) - ended[0].submitted_at
@@ -64,15 +64,22 @@ def by_number_of_sites(folder: Path) -> Iterator[list[str]]:
             before = relay.traffic(token)
             status = parties.wait(parties.submit(request))
             traffic = np.subtract(relay.traffic(token), before)
-            peaks = [_peak(parties, party) for party in (partner, request.target, COORDINATOR)]
-        yield [str(count), _seconds(status), *(f"{size / 1e3:,.0f} kB" for size in traffic), *peaks]
+            peaks = [
+                peak_memory(parties, party) for party in (partner, request.target, COORDINATOR)
+            ]
+        yield [
+            str(count),
+            job_seconds(status),
+            *(f"{size / 1e3:,.0f} kB" for size in traffic),
+            *peaks,
+        ]
 
 
-def _seconds(status: JobStatus) -> str:
+def job_seconds(status: JobStatus) -> str:
     return f"{(status.since - status.submitted_at).total_seconds():.2f} s"
 
 
-def _peak(federation: Federation, party: str) -> str:
+def peak_memory(federation: Federation, party: str) -> str:
     """Read a process's peak resident memory, which only Linux records."""
     status = Path(f"/proc/{federation.pid(party)}/status").read_text()
     kibibytes = int(re.search(r"VmHWM:\s+(\d+)", status)[1])

@@ -1,4 +1,4 @@
-"""The coordinator: it links pseudonyms and relays sealed parts, and can read neither."""
+"""The coordinator: it relays sealed parts between the sites, and can read none of them."""
 
 import logging
 

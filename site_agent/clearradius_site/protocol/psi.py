@@ -3,6 +3,7 @@
 Each site hashes its match keys to points and multiplies them by a secret exponent. The other site
 multiplies those points by its own exponent. Two keys then give the same point only if they are
 equal, and nobody can compute that point alone (Meadows 1986; Huberman, Franklin and Hogg 1999).
+docs/linking.md gives the whole construction.
 """
 
 import hashlib
