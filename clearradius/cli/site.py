@@ -281,16 +281,35 @@ def results_(
     state: State = DEFAULT_STATE,
 ) -> None:
     """Show where a job's results are, or write them to a folder."""
+    from clearradius_site.agent.collecting import collect_awaited
     from clearradius_site.agent.store import results
     from clearradius_site.outputs.write import FILES
 
     with _open(state) as site:
         found = results.find_result(site, job)
+        collect_awaited(site, found)
         folder = results.results_folder(site, found.id, out)
     say(f"Job {found.id} ({found.plan.purpose}):")
     for name in FILES:
         if (folder / name).exists():
             say(folder / name)
+
+
+@app.command()
+def release(
+    job: Annotated[str, Argument(help="The start of its ID.")],
+    dry_run: Annotated[bool, Option("--dry-run", help="Only show what would leave.")] = False,
+    out: Annotated[
+        Path | None, Option(metavar="DIR", help="Write the very files that would leave here.")
+    ] = None,
+    yes: Annotated[bool, Option("--yes", help="Do not ask, even on a terminal.")] = False,
+    state: State = DEFAULT_STATE,
+) -> None:
+    """Release statistics of a job's clusters: to its target or, from there, to its analyst."""
+    from clearradius.cli.site_release import release_job
+
+    with _open(state) as site:
+        release_job(site, job, out, dry_run=dry_run, ask=not yes)
 
 
 @app.command()

@@ -16,6 +16,7 @@ from clearradius_site.agent.state import Site
 from clearradius_site.agent.store import results
 from clearradius_site.agent.store.forgotten_ids import add_forgotten
 from clearradius_site.agent.store.jobs import list_jobs
+from clearradius_site.agent.store.release_history import forget_released
 from clearradius_site.agent.store.schema import jobs, versions
 from clearradius_site.agent.store.table_copies import TableCopy, version_digest
 from clearradius_site.agent.store.table_versions import (
@@ -26,7 +27,6 @@ from clearradius_site.agent.store.table_versions import (
 )
 from clearradius_site.agent.traces import without_traces
 from clearradius_site.jobs.result import Result
-from clearradius_site.outputs.write import write_results
 from clearradius_site.summarise.carry import without_rows
 from clearradius_site.summarise.history import keys_of
 from clearradius_site.summarise.ids import digests_of
@@ -69,6 +69,7 @@ def _forget(site: Site, ids: list[str]) -> Forgotten:
         # Every step can be repeated, and this file stays until the last one is done.
         write_private(site.forgetting, json.dumps(ids).encode())
         add_forgotten(site, ids)
+        forget_released(site, ids)
         done = _remove_from_copies(site, ids)
         results.remove_leftovers(site)
         _clear_details(site, ids)
@@ -119,7 +120,7 @@ def _replace_copy(
             shutil.rmtree(site.results / job.id, ignore_errors=True)
             with site.database.transaction() as connection:
                 connection.execute(update(jobs).filter_by(id=job.id).values(copy=new))
-            write_results(site.results / job.id, result, table)
+            results.write_files(site, replace(job, copy=new), site.results / job.id)
             count += 1
     shutil.rmtree(old.folder)
     return count

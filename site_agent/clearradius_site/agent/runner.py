@@ -18,23 +18,22 @@ from clearradius_shared.files import sync
 from clearradius_shared.plan import Plan
 from clearradius_site.agent.backoff import Backoff, Stopped
 from clearradius_site.agent.eligibility import EligibilityCheck
+from clearradius_site.agent.job_table import table_for_job
 from clearradius_site.agent.journal import Journal, Sent
 from clearradius_site.agent.links import LimitedLinks
 from clearradius_site.agent.state import Site
 from clearradius_site.agent.store import results
 from clearradius_site.agent.store.disk import is_disk_full
 from clearradius_site.agent.store.jobs import Job
-from clearradius_site.agent.store.table_copies import TableCopy
 from clearradius_site.agent.table_store import TableStore
 from clearradius_site.client.connection import Connection, JobEnded, Refused, Unauthorized
 from clearradius_site.jobs.stored import StoredModel
 from clearradius_site.outputs.conclude import conclude
-from clearradius_site.outputs.write import write_results
 from clearradius_site.protocol import release
 from clearradius_site.protocol.machine import Outcome, SiteMachine
 from clearradius_site.protocol.sealing import SiteSeal
-from clearradius_site.summarise.build import ungrouped
 from clearradius_site.summary.summary import Summary
+from clearradius_site.tables import Table
 
 Value = TypeVar("Value")
 log = logging.getLogger(__name__)
@@ -117,11 +116,10 @@ class Runner:
         copy = self._agent.table_store.open(str(job.copy))
         self._eligibility = EligibilityCheck(self._site, copy)
         self._check_consent()
-        summary = copy.summary
+        model = self._stored_model()
+        table, summary = table_for_job(self._site, self._plan, copy, model)
         self._records = len(summary.rows)
-        if self._plan.exact or not self._plan.partners:
-            summary = ungrouped(summary, copy.table, self._plan.method)
-        machine = self._machine(job, summary)
+        machine = self._machine(job, summary, model)
         kind, inbox = None, b""
         if sent := self._journal.sent():
             self._step, kind = sent[-1].step, sent[-1].kind
@@ -134,17 +132,19 @@ class Runner:
             outgoing = machine.start() if kind is None else machine.receive(inbox)
             self._step, kind = outgoing.step, outgoing.kind
             if machine.outcome:
-                self._conclude(job, machine.outcome, summary, copy)
+                self._conclude(job, machine.outcome, summary, table)
             self._eligibility.check()
             self._journal.record(job, inbox, outgoing)
             inbox = self._deliver(outgoing.payload)
 
-    def _machine(self, job: Job, summary: Summary) -> SiteMachine:
-        site, plan = self._site, self._plan
+    def _stored_model(self) -> StoredModel | None:
+        earlier = self._plan.assign
+        if earlier and (path := results.model_file(self._site, earlier)).exists():
+            return StoredModel.load(path)
+        return None
 
-        model = None
-        if plan.assign and (path := results.model_file(site, plan.assign)).exists():
-            model = StoredModel.load(path)
+    def _machine(self, job: Job, summary: Summary, model: StoredModel | None) -> SiteMachine:
+        site, plan = self._site, self._plan
         assert job.job_key is not None
         return SiteMachine(
             plan,
@@ -178,11 +178,11 @@ class Runner:
             inbox = self._call(partial(self._connection.fetch, *where), check)
         return inbox
 
-    def _conclude(self, job: Job, outcome: Outcome, summary: Summary, copy: TableCopy) -> None:
+    def _conclude(self, job: Job, outcome: Outcome, summary: Summary, table: Table) -> None:
         """Exact rows are read here, so only a full disk may change what is sent next."""
         site = self._site
         try:
-            result, model = conclude(outcome, summary, copy.table)
+            result, model = conclude(outcome, summary, table)
             with site.changing_results():
                 self._eligibility.check()
                 results.result_file(site, job).parent.mkdir(parents=True, exist_ok=True)
@@ -190,7 +190,7 @@ class Runner:
                 result.save(results.result_file(site, job))
                 sync(site.outcomes / job.id, site.outcomes)
                 if self._agent.write_files:
-                    write_results(folder := site.results / job.id, result, copy.table)
+                    results.write_files(site, job, folder := site.results / job.id)
                     sync(*folder.iterdir(), folder, site.results)
         except Exception as error:
             if is_disk_full(error):

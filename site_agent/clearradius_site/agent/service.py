@@ -10,6 +10,7 @@ from clearradius_shared.errors import ClearRadiusError
 from clearradius_shared.plan import Plan
 from clearradius_site.agent import retention
 from clearradius_site.agent.backoff import Backoff, Stopped
+from clearradius_site.agent.release_service import ReleaseService
 from clearradius_site.agent.runner import AgentContext, Runner
 from clearradius_site.agent.state import Site
 from clearradius_site.agent.store.jobs import list_jobs
@@ -43,7 +44,9 @@ def serve(
             site, table_store or TableStore(site), connection, stopping, write_files
         )
         log.info("Serving as '%s' for %s", site.name, connection.credential.url)
-        _start(partial(_dispatch, agent))
+        releases = ReleaseService(site, connection, stopping)
+        _start(releases.run)
+        _start(partial(_dispatch, agent, releases))
         _start(partial(_keep_house, agent, list(policy.tables)))
         stopping.wait()
 
@@ -54,12 +57,16 @@ def _start(work: Callable[[], None]) -> threading.Thread:
     return thread
 
 
-def _dispatch(agent: AgentContext) -> None:
+def _dispatch(agent: AgentContext, releases: ReleaseService) -> None:
     threads: dict[str, threading.Thread] = {}
+
+    def run(plan: Plan, step: int) -> None:
+        Runner(agent, plan).run(step)
+        releases.release_what_is_due()
 
     def take(plan: Plan, step: int) -> None:
         if plan.job not in threads:
-            threads[plan.job] = _start(partial(Runner(agent, plan).run, step))
+            threads[plan.job] = _start(partial(run, plan, step))
 
     # Also those that ended while this site was down: their keys are still to be deleted.
     for job in list_jobs(agent.site, state="running"):
@@ -97,7 +104,8 @@ def _keep_house(agent: AgentContext, tables: list[str]) -> None:
 
     def load(name: str) -> None:
         copy = agent.table_store.open(agent.table_store.current(name).copy)
-        records, groups = len(copy.table.values), len(copy.summary.views["joint"].means)
+        records = len(copy.summary.rows)
+        groups = max((len(view.means) for view in copy.summary.views.values()), default=0)
         log.info("Table '%s' is ready: %d records in %d groups", name, records, groups)
 
     attempt(agent.site.database.scrub)

@@ -16,7 +16,6 @@ from clearradius_site.client.credential import Credential
 from clearradius_site.protocol.identity import Identity
 
 KEYS = "identity.key"
-_KEYS_HEAD = b"clearradius identity 1\n"
 _RESERVE_BYTES = 2**20
 _DAY = 86_400
 
@@ -56,7 +55,7 @@ class StateFolder:
                     raise InputError(f"{folder / name} is in use; choose an empty state folder.")
             folder.chmod(0o700)
             cls._add_first_files(folder)
-            write_private(folder / KEYS, _KEYS_HEAD + Identity.generate().secret.hex().encode())
+            write_private(folder / KEYS, Identity.generate().stored())
         return cls(folder)
 
     @classmethod
@@ -71,11 +70,7 @@ class StateFolder:
 
     @cached_property
     def identity(self) -> Identity:
-        stored = (self.folder / KEYS).read_bytes().strip()
-        secret = stored.removeprefix(_KEYS_HEAD)
-        if secret == stored or len(secret) != 128:
-            raise InputError(f"{self.folder / KEYS} is damaged or from a newer clearradius.")
-        return Identity(bytes.fromhex(secret.decode()))
+        return Identity.from_stored((self.folder / KEYS).read_bytes(), self.folder / KEYS)
 
     @cached_property
     def name(self) -> str:

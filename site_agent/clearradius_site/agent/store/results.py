@@ -6,6 +6,7 @@ from pathlib import Path
 from clearradius_shared.errors import InputError
 from clearradius_site.agent.store.folder import StateFolder
 from clearradius_site.agent.store.jobs import Job, list_jobs
+from clearradius_site.agent.store.received import received_statistics
 from clearradius_site.agent.store.table_copies import TableCopy
 from clearradius_site.jobs.result import Result
 from clearradius_site.outputs.write import SUMMARY, write_results
@@ -39,10 +40,14 @@ def results_folder(site: StateFolder, job_id: str, out: Path | None = None) -> P
     folder = out or site.results / job_id
     with site.changing_results():
         if out or not (folder / SUMMARY).exists():
-            job = find_result(site, job_id)
-            table = TableCopy(site.copies / str(job.copy)).table
-            write_results(folder, Result.load(result_file(site, job)), table)
+            write_files(site, find_result(site, job_id), folder)
     return folder
+
+
+def write_files(site: StateFolder, job: Job, folder: Path) -> None:
+    """Write a job's files from its stored result, with what partners have released so far."""
+    result, copy = Result.load(result_file(site, job)), TableCopy(site.copies / str(job.copy))
+    write_results(folder, result, copy.table, received=received_statistics(site, job))
 
 
 def remove_leftovers(site: StateFolder) -> None:

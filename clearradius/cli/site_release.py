@@ -1,13 +1,50 @@
-"""What `site release` shows an owner before anything leaves."""
+"""`site release`, which shows an owner what would leave and then sends it."""
+
+import sys
+from pathlib import Path
+
+import typer
 
 from clearradius.cli.terminal import say, table
-from clearradius_site.agent.releasing import Draft
+from clearradius_shared.errors import InputError
+from clearradius_site.agent.collecting import collect_awaited
+from clearradius_site.agent.releasing import Draft, draft_release, send
+from clearradius_site.agent.state import Site
+from clearradius_site.agent.store.results import find_result
 from clearradius_site.outputs.formats import figure, named, p_value
 from clearradius_site.outputs.table1 import WITHHELD, share_cell, table1_rows
 from clearradius_site.protocol.statistics import SiteStatistics, SurvivalStatistics
 
 
-def show_draft(draft: Draft) -> None:
+def release_job(site: Site, prefix: str, out: Path | None, *, dry_run: bool, ask: bool) -> None:
+    """A script that runs the command has given its consent, so only a terminal is asked."""
+    if not prefix:
+        raise InputError("Say which job to release; 'site status' lists them.")
+    job = find_result(site, prefix)
+    collect_awaited(site, job)
+    draft = draft_release(site, job)
+    _show_draft(draft)
+    if out:
+        _write_files(draft, out)
+    if dry_run or (ask and sys.stdin.isatty() and not typer.confirm("Release this?")):
+        say("Nothing was sent.")
+        return
+    with site.connect() as connection:
+        send(site, connection, draft)
+    say("Released, and entered in the ledger.")
+
+
+def _write_files(draft: Draft, out: Path) -> None:
+    """The target's own result has files of the same names, which must not be replaced."""
+    if taken := [name for name in draft.files if (out / name).exists()]:
+        raise InputError(f"{out / taken[0]} exists; choose an empty folder for --out.")
+    out.mkdir(parents=True, exist_ok=True)
+    for name, text in draft.files.items():
+        (out / name).write_bytes(text.encode())
+    say(f"The files are in {out}.")
+
+
+def _show_draft(draft: Draft) -> None:
     plan, (own, *passed_on) = draft.job.plan, draft.statistics
     say(f"Job {plan.job} ({plan.purpose}): these figures of '{own.site}' would leave.")
     _show_columns(own)
