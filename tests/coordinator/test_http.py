@@ -106,6 +106,14 @@ def test_a_version_mismatch_is_named_on_both_sides(shared, monkeypatch):
     assert not isinstance(raised.value, Unavailable)
 
 
+def test_an_analysts_program_may_name_the_first_protocol_version_and_a_site_may_not(shared):
+    shared.analyst()
+    shared.member("a")
+    headers = {PROTOCOL_HEADER: "1"}
+    assert shared.raw("ana").get("/v1/jobs", headers=headers).status_code == 200
+    assert shared.raw("a").get("/v1/work", headers=headers).json()["code"] == "protocol"
+
+
 def test_one_callers_flood_does_not_slow_the_others(tmp_path, monkeypatch):
     monkeypatch.setattr(access, "ANONYMOUS_REQUESTS_PER_SECOND", 1)
     with running(tmp_path, requests_per_second=1) as service:

@@ -9,7 +9,8 @@ from fastapi.security import HTTPBearer
 from clearradius_coordinator.refusal import Refusal
 from clearradius_coordinator.service import Service
 from clearradius_coordinator.web.listener import ON_AUTHENTICATED
-from clearradius_shared.api import Member, Role
+from clearradius_shared.api import PROTOCOL_HEADER, Member, Role, version_mismatch
+from clearradius_shared.limits import PROTOCOL_VERSION
 
 ANONYMOUS_REQUESTS_PER_SECOND = 20
 BURST_SECONDS = 10
@@ -44,6 +45,14 @@ def count_anonymous(request: Request) -> None:
     request.app.state.anonymous_rate.spend(request.client.host if request.client else "")
 
 
+def check_version(request: Request, oldest: int) -> None:
+    """Refuse a caller that names a protocol version before `oldest`, or one after this one."""
+    version = request.headers.get(PROTOCOL_HEADER, str(PROTOCOL_VERSION))
+    if version not in map(str, range(oldest, PROTOCOL_VERSION + 1)):
+        theirs = version[:9] if version.isdecimal() else "unknown"
+        raise Refusal("protocol", version_mismatch(PROTOCOL_VERSION, theirs))
+
+
 async def identify(request: Request, token: str | None, *roles: Role) -> Member:
     service = service_of(request)
     member = await service.run(service.authenticate, token) if token else None
@@ -55,6 +64,9 @@ async def identify(request: Request, token: str | None, *roles: Role) -> Member:
     request.scope["member"] = member.name
     request.scope["state"][ON_AUTHENTICATED]()
     request.app.state.member_rate.spend(member.name)
+    if member.role == Role.SITE:
+        # The versions differ only in what sites send, so other members' programs keep working.
+        check_version(request, oldest=PROTOCOL_VERSION)
     if member.role not in roles:
         raise Refusal(
             "forbidden", f"Only {' and '.join(f'{role}s' for role in roles)} may do this."

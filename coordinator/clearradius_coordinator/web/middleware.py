@@ -11,7 +11,8 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from clearradius_coordinator.metrics import Metrics
 from clearradius_coordinator.refusal import HTTP_STATUS, Refusal
-from clearradius_shared.api import PROTOCOL_HEADER, Problem, ProblemCode, version_mismatch
+from clearradius_coordinator.web.access import check_version
+from clearradius_shared.api import PROTOCOL_HEADER, Problem, ProblemCode
 from clearradius_shared.limits import CHUNK_BYTES, PROTOCOL_VERSION
 
 _POLICY = (
@@ -62,7 +63,7 @@ class RequestMiddleware:
 
         request = Request(scope)
         try:
-            _check_version(request)
+            check_version(request, oldest=1)
             await self._app(scope, receive, send_checked)
         except ClientDisconnect:
             return
@@ -82,13 +83,6 @@ class RequestMiddleware:
                 "ms": round(1000 * (time.perf_counter() - began), 1),
             }
             log.log(level, "request", extra=facts)
-
-
-def _check_version(request: Request) -> None:
-    version = request.headers.get(PROTOCOL_HEADER, str(PROTOCOL_VERSION))
-    if version != str(PROTOCOL_VERSION):
-        theirs = version[:9] if version.isdecimal() else "unknown"
-        raise Refusal("protocol", version_mismatch(PROTOCOL_VERSION, theirs))
 
 
 async def explain(_: Request, error: Exception) -> Response:
