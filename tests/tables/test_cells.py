@@ -66,7 +66,7 @@ def test_a_blank_is_filled_with_the_median_and_reported(tmp_path):
     table = read(tmp_path, "id,x,y\nA,1,5\nB,,6\nC,2,9\nD,9,7\nE,,\n")
     assert table.rows(slice(None))[:, 0].tolist() == [-1, 0, 0, 7, 0]
     assert table.present.tolist() == [True, True, True, True, False]
-    assert note(table).sentence == "x: used as numbers; cells filled: 2 blank."
+    assert note(table).sentence == "x: used as numbers; missing cells: 2 blank."
 
 
 @pytest.mark.parametrize(

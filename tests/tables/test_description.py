@@ -74,7 +74,7 @@ def test_mistakes_are_named(tmp_path, description, message):
 def test_the_draft_changes_nothing_until_edited(tmp_path):
     path = write(tmp_path, TEXT.replace("ward", '"w""ard\nid = 1"'))
     before, draft = read_table(path), draft_description(path)
-    assert "days: used as numbers; cells filled: 1 blank." in draft
+    assert "days: used as numbers; missing cells: 1 blank." in draft
     description_path(path).write_text(draft)
     assert read_table(path).digest == before.digest
     edited = draft.replace("# use =", "use =").replace("# describe = []", 'describe = ["outcome"]')

@@ -8,7 +8,8 @@ import polars as pl
 import pytest
 
 from clearradius_shared.errors import InputError
-from clearradius_site.tables import delimited, limits, read_table
+from clearradius_site.tables import limits, read_table
+from clearradius_site.tables.sources import delimited
 from support.tables import assert_column, feature_names, note, read, write
 
 CLEAN = """\
@@ -82,13 +83,13 @@ def test_saved_another_way(tmp_path, way):
 @pytest.mark.parametrize("way", ["windows", "old mac", "utf-16", "title", "all quoted"])
 def test_chunks_may_end_anywhere(tmp_path, monkeypatch, way):
     expected = read(tmp_path, CLEAN).digest
-    monkeypatch.setattr(delimited, "CHUNK_BYTES", 20)
+    monkeypatch.setattr(delimited, "CHUNK_CHARACTERS", 20)
     assert read(tmp_path, SAVED[way]).digest == expected
 
 
 @pytest.mark.parametrize("chunk_bytes", [16, 2**20])
 def test_awkward_text_cells(tmp_path, monkeypatch, chunk_bytes):
-    monkeypatch.setattr(delimited, "CHUNK_BYTES", chunk_bytes)
+    monkeypatch.setattr(delimited, "CHUNK_CHARACTERS", chunk_bytes)
     text = 'id,x,remark\nA,1,"two\nlines, ""quoted"""\nB,2\nC,3,plain\n'
     table = read(tmp_path, text, 'describe = ["remark"]')
     assert table.described["remark"].to_list() == ['two\nlines, "quoted"', None, "plain"]

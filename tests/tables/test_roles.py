@@ -5,7 +5,7 @@ import json
 import pytest
 
 from clearradius_shared.errors import InputError
-from clearradius_site.tables import Survival, Table, describe, read_table
+from clearradius_site.tables import Survival, Table, read_description, read_table
 
 CLINIC = """\
 id,first,born,zip,sex,pain,mood,g1,g2,months,dead
@@ -90,4 +90,4 @@ def test_a_table_of_outcomes_alone_is_readable(read):
 
 def test_a_description_without_the_newer_keys_keeps_its_stored_choices(read, tmp_path):
     read('ignore = ["first"]')
-    assert describe(tmp_path / "t.csv").choices == json.dumps([None, ["first"], [], {}])
+    assert read_description(tmp_path / "t.csv").choices == json.dumps([None, ["first"], [], {}])

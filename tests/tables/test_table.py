@@ -15,12 +15,12 @@ from clearradius_site.tables import (
     ColumnsChanged,
     Encoding,
     Table,
-    delimited,
     read_table,
-    spool,
+    scratch,
     table_from_data,
-    values,
 )
+from clearradius_site.tables.inference import values
+from clearradius_site.tables.sources import delimited
 from support.tables import feature_names, note, read, write
 
 
@@ -81,8 +81,8 @@ def test_streaming_through_scratch_gives_the_same_table(tmp_path, monkeypatch):
     path = write(tmp_path, mixed(20_000).write_csv(), 'describe = ["outcome"]')
     options = {"keep": lambda ids: ~ids.str.ends_with("7")}
     whole = read_table(path, **options)
-    monkeypatch.setattr(spool, "MEMORY_BYTES", 100_000)
-    monkeypatch.setattr(delimited, "CHUNK_BYTES", 150_000)
+    monkeypatch.setattr(scratch, "MEMORY_BYTES", 100_000)
+    monkeypatch.setattr(delimited, "CHUNK_CHARACTERS", 150_000)
     streamed = read_table(path, scratch=tmp_path / "scratch", **options)
     assert isinstance(streamed.values.base, np.memmap)
     assert streamed.values.tobytes() == whole.values.tobytes()
@@ -118,8 +118,8 @@ def test_saving_and_loading(tmp_path):
     (folder / "table.json").write_text(json.dumps({"version": 3}))
     with pytest.raises(InputError, match="version 3"):
         Table.load(folder)
-    with pytest.raises(InputError, match="version 2"):
-        Encoding.from_json('{"version": 2}')
+    with pytest.raises(InputError, match="version 3"):
+        Encoding.from_json('{"version": 3}')
 
 
 FIRST = """\

@@ -1,14 +1,17 @@
-"""From a file, a SQL query, a DataFrame or an array to a numeric `Table`."""
+"""Makes a numeric `Table` of a file, a SQL query, a DataFrame or an array.
 
-from .data import table_from_data
-from .description import PERSON_FIELDS, Survival, description_path, table_name
+The data flows one way. `sources` turns bytes into a grid of cells, `records` picks the records out
+of that grid, `inference` turns their columns into numbers, and `build` puts the table together.
+"""
+
+from .arrays import table_from_data
+from .description import PERSON_FIELDS, Survival, description_path, read_description, table_name
 from .draft import draft_description
 from .encoding import ColumnsChanged, Encoding, Feature, Treatment, at_offsets
-from .id_lists import read_ids
-from .ids import normalise_id
 from .notes import ColumnNote
 from .reading import read_table
-from .sources import describe, source_files
+from .records import normalise_id, read_ids
+from .sources import read_cells, source_files
 from .table import Table
 
 __all__ = [
@@ -21,10 +24,11 @@ __all__ = [
     "Table",
     "Treatment",
     "at_offsets",
-    "describe",
     "description_path",
     "draft_description",
     "normalise_id",
+    "read_cells",
+    "read_description",
     "read_ids",
     "read_table",
     "source_files",

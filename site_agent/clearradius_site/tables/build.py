@@ -1,73 +1,68 @@
-"""From records to a `Table`."""
+"""Builds a `Table` from records."""
 
-from collections.abc import Iterable, Iterator
+import re
+from collections.abc import Iterable, Mapping
 from contextlib import closing
 from pathlib import Path
-from typing import NamedTuple, cast
 
 import numpy as np
 
-from .cells import Cells, Matrix
-from .columns import Columns, plan_columns
-from .convert import Converter
-from .described import described_frame
 from .description import Description, Survival
-from .encoding import Encoding, Feature, Kind
+from .encoding import ColumnsChanged, Encoding, Feature
+from .inference.convert import Converter, with_limits
+from .inference.described import described_frame
+from .inference.features import Fitted, Origin, feature_batches, feature_origins, fit_features
+from .inference.people import people_frame
+from .inference.readings import ColumnReader, Reading
+from .inference.roles import ColumnType, Roles, assign_roles
+from .inference.values import Values, no_values, write_values
 from .limits import check_limit
-from .names import is_counter_name, is_id_name, listing
+from .names import listing
 from .notes import Action, ColumnNote
-from .people import people_frame
 from .records import Records
-from .spool import Spool
-from .statistics import Slabs, measure, representative_rows, slab_rows
+from .records.cells import Cells
+from .records.spool import Spool
 from .table import Table
-from .values import Values, no_values, write_values
 
-
-class _Slot(NamedTuple):
-    """Where a feature comes from."""
-
-    column: int
-    level: int = -1  # for a category
+_AGE = re.compile(r"(.*[\W_])?age([\W_]+(years?|yrs?|at[\W_].*)\W?)?", re.I)
 
 
 def build_table(
     name: str,
     records: Records,
     description: Description,
-    encoding: Encoding | None,
+    earlier: Encoding | None,
     scratch: Path | None,
 ) -> Table:
-    columns = plan_columns(records, description, encoding)
-    described = described_frame(records, {at: records.names[at] for at in columns.described})
-    slots = []
-    for at in columns.used:
-        if (
-            at in columns.readings
-            and columns.readings[at].kind == "category"
-            and columns.readings[at].levels
-        ):
-            slots += [_Slot(at, level) for level in range(len(columns.readings[at].levels))]
-        else:
-            slots.append(_Slot(at))
-    check_limit(records.source, "features", len(slots))
+    """Build a table with a new encoding, or with that of an earlier table."""
+    missing = (earlier.missing if earlier else {}) | description.missing
+    records.declare_missing(missing)
+    roles = assign_roles(records, description, earlier)
+    reader, readings = _read_columns(records, roles, description, earlier)
+    origins = feature_origins(roles.used, readings)
+    check_limit(records.source, "features", len(origins))
+    # In a file that has nothing but ticks, a row without any is still a record's answer.
+    only_ticks = all(at in readings and readings[at].is_ticks for at in roles.used)
+    convert = Converter(
+        readings, len(records.names), blank_rows_count=only_ticks and records.ids is not None
+    )
 
     with closing(Spool(scratch)) as converted:
-        blocks: Iterable[Cells] = records
-        stray = np.zeros(len(records.names), np.int64)
-        if columns.readings:
-            convert = Converter(columns.readings, len(records.names))
-            for cells in records:
-                converted.append(Cells(convert(cells)))
-            blocks, stray = converted, convert.stray
-        screen = True
-        if encoding is None:
-            encoding, slots, screen = _fit(records, columns, blocks, slots)
-        values = (
-            write_values(_slabs(blocks, slots), records.count, encoding, scratch, screen=screen)
-            if slots
-            else no_values(records.count)
-        )
+        for cells in records if readings else ():
+            converted.append(Cells(convert(cells)))
+        blocks: Iterable[Cells] = converted if readings else records
+        if earlier:
+            encoding, may_be_wild = earlier, True
+        else:
+            fitted = fit_features(records, roles, readings, blocks)
+            roles.aside |= fitted.unusable
+            encoding = _encoding(fitted, roles, readings, reader, missing)
+            origins, may_be_wild = list(fitted.features), fitted.has_wild
+        values = no_values(records.count)
+        if origins:
+            batches = feature_batches(blocks, origins)
+            values = write_values(batches, records.count, encoding, scratch, screen=may_be_wild)
+    _check_scales(records, encoding, values)
 
     table = Table(
         name=name,
@@ -76,137 +71,124 @@ def build_table(
         values=values.matrix,
         present=values.present,
         wild=values.wild,
-        described=described,
+        described=described_frame(records, roles, reader),
         encoding=encoding,
-        notes=_notes(records, columns, encoding, slots, values, stray.tolist()),
+        notes=_notes(records, roles, readings, encoding, origins, values, convert.stray.tolist()),
         complete=not values.gaps_by_feature.any(),
         scratch=scratch,
-        people=people_frame(records.people, records.source, columns.date_order),
+        people=people_frame(records, roles, reader),
         survival=_survival(records, description.survival),
     )
-    if not described.width:
+    if not table.described.width:
         table.require_features(records.source)
     return table
 
 
-def _survival(records: Records, said: Survival | None) -> Survival | None:
+def _read_columns(
+    records: Records, roles: Roles, description: Description, earlier: Encoding | None
+) -> tuple[ColumnReader, dict[int, Reading]]:
+    """Return the readings of the used columns that need one, and set free text aside."""
+    birth_date = [at for key, at in roles.link.items() if key == "birth_date"]
+    types = dict.fromkeys(birth_date, ColumnType("date")) | roles.types
+    reader = ColumnReader(records, description, types, roles.used + birth_date, earlier)
+    readings = {}
+    for at in sorted(roles.used):
+        if (reading := reader.read(at)) and reading.kind == "text":
+            roles.aside[at] = (reading.kind, reading.detail)
+        elif reading:
+            readings[at] = reading
+    roles.used = [at for at in roles.used if at not in roles.aside]
+    return reader, with_limits(records, readings)
+
+
+def _encoding(
+    fitted: Fitted,
+    roles: Roles,
+    readings: Mapping[int, Reading],
+    reader: ColumnReader,
+    missing: dict[str, list[str]],
+) -> Encoding:
+    by_column = {origin.column: feature for origin, feature in fitted.features.items()}
+
+    def levels(kind: str) -> dict[str, tuple[str, ...]]:
+        return {
+            by_column[at].column: reading.levels
+            for at, reading in readings.items()
+            if at in by_column and reading.kind == kind and reading.levels
+        }
+
+    return Encoding(
+        tuple(fitted.features.values()),
+        reader.decimal,
+        reader.date_order,
+        ordinals=levels("ordinal"),
+        treatments={
+            by_column[at].column: given.treatment
+            for at, given in sorted(roles.types.items())
+            if given.treatment and at in by_column and by_column[at].kind == "numeric"
+        },
+        adjust=tuple(feature.column for at, feature in by_column.items() if at in roles.adjust),
+        marks=levels("boolean"),
+        missing=missing,
+        codes=fitted.codes,
+    )
+
+
+def _check_scales(records: Records, encoding: Encoding, values: Values) -> None:
+    """Refuse a column that is mostly far outside an earlier table's range, as in another unit."""
+    changed = np.flatnonzero(values.far_by_feature > max(10, records.count / 2))
+    if len(changed):
+        names = [encoding.features[at].column for at in changed]
+        raise ColumnsChanged(f"{records.source} has {listing(names)} on another scale than before.")
+
+
+def _survival(records: Records, given: Survival | None) -> Survival | None:
     """Return the outcome's columns as the table spells them, or None if later records lack one."""
-    if said is None:
+    if given is None:
         return None
-    found = [records.names.find(name) for name in (said.time, said.event, *said.adjust)]
+    found = [records.names.find(name) for name in (given.time, given.event, *given.adjust)]
     if None in found:
         return None
     time, event, *adjust = (records.names[at] for at in found if at is not None)
     return Survival(time, event, tuple(adjust))
 
 
-def _slabs(blocks: Iterable[Cells], slots: list[_Slot]) -> Slabs:
-    """The features' raw values, with categories spread over 0/1 features."""
-    columns = np.array([slot.column for slot in slots])
-    levels = np.array([slot.level for slot in slots])
-    one_hot, step = np.flatnonzero(levels >= 0), slab_rows(len(slots))
-
-    def slabs() -> Iterator[Matrix]:
-        for numbers, _ in blocks:
-            as_it_is = not len(one_hot) and np.array_equal(columns, np.arange(numbers.shape[1]))
-            for start in range(0, len(numbers), step):
-                slab = numbers[start : start + step]
-                slab = slab if as_it_is else slab.take(columns, axis=1)
-                if len(one_hot):
-                    codes = slab[:, one_hot]
-                    slab[:, one_hot] = (codes == levels[one_hot]) + 0 * codes  # NaN stays NaN
-                yield slab
-
-    return slabs
-
-
-def _fit(
-    records: Records, columns: Columns, blocks: Iterable[Cells], slots: list[_Slot]
-) -> tuple[Encoding, list[_Slot], bool]:
-    """The encoding, the slots that it keeps, and whether they hold wild values."""
-    features, kept, had_wild = [], [], False
-    if slots:
-        found = measure(representative_rows(_slabs(blocks, slots), records.count, records.hashes))
-        exponents = np.frexp(found.most - found.least)[1]
-        units = np.ldexp(1.0, np.where(np.abs(exponents) > 30, exponents, 0))
-        measured = zip(slots, units.tolist(), *(part.tolist() for part in found), strict=True)
-        for slot, unit, offset, least, most, reach, is_binary, is_serial, is_wild in measured:
-            name, reading = records.names[slot.column], columns.readings.get(slot.column)
-            kind = reading.kind if reading else "numeric"
-            if least != least:
-                columns.aside[slot.column] = (kind, (reading and reading.detail) or "no values")
-            elif most - least <= 1e-15 * abs(offset):
-                columns.aside[slot.column] = (kind, "the same value throughout")
-            elif (
-                is_serial
-                and slot.column not in columns.chosen
-                and _counts_rows(name, slot.column, most - least, records.count)
-            ):
-                columns.aside[slot.column] = (kind, "a row number or another ID")
-            else:
-                level = reading.levels[slot.level] if reading and slot.level >= 0 else None
-                kind = (
-                    "boolean"
-                    if is_binary and kind == "numeric" and slot.column not in columns.treatments
-                    else kind
-                )
-                label = name if level is None else f"{name}={level}"
-                features.append(
-                    Feature(label, name, cast(Kind, kind), offset, unit, least, most, reach, level)
-                )
-                kept.append(slot)
-                had_wild |= is_wild
-    kinds = {slot.column: feature.kind for slot, feature in zip(kept, features, strict=True)}
-    names = records.names
-    encoding = Encoding(
-        tuple(features),
-        columns.decimal,
-        columns.date_order,
-        ordinals={
-            names[at]: reading.levels
-            for at, reading in columns.readings.items()
-            if kinds.get(at) == "ordinal" and reading.levels
-        },
-        treatments={
-            names[at]: said
-            for at, said in sorted(columns.treatments.items())
-            if kinds.get(at) == "numeric"
-        },
-        adjust=tuple(names[at] for at in kinds if at in columns.adjust),
-    )
-    return encoding, kept, had_wild
-
-
-def _counts_rows(name: str, column: int, span: float, records: int) -> bool:
-    """Whether a column of whole numbers that never repeat is no measurement."""
-    return is_id_name(name) or (is_counter_name(name) and column < 2 and span < 3 * records)
-
-
 def _notes(
     records: Records,
-    columns: Columns,
+    roles: Roles,
+    readings: Mapping[int, Reading],
     encoding: Encoding,
-    slots: list[_Slot],
+    origins: list[Origin],
     values: Values,
     stray: list[int],
 ) -> tuple[ColumnNote, ...]:
     names = records.names
-    notes = {at: ColumnNote(names[at], "text", "link") for at in columns.link}
-    notes |= {at: ColumnNote(names[at], "text", "described") for at in columns.described}
-    for at, (kind, why) in columns.aside.items():
+    notes = {at: ColumnNote(names[at], "text", "link") for at in roles.link.values()}
+    notes |= {at: ColumnNote(names[at], "text", "described") for at in roles.described}
+    for at, (kind, why) in roles.aside.items():
         notes[at] = ColumnNote(names[at], kind, "set aside", detail=why)
     counts = values.gaps_by_feature.tolist(), values.wild_by_feature.tolist()
-    for (at, level), feature, gaps, wild in zip(slots, encoding.features, *counts, strict=True):
+    for (at, level), feature, gaps, wild in zip(origins, encoding.features, *counts, strict=True):
         if level <= 0:
-            reading = columns.readings.get(at)
-            detail = (reading.detail or listing(reading.levels)) if reading else ""
-            if wild:
-                accepted = f"accepted values run from {feature.least:g} to {feature.most:g}"
-                detail = "; ".join(filter(None, [detail, accepted * (feature.kind != "date")]))
-            blank = gaps - wild - stray[at]
-            action: Action = "adjusted for" if at in columns.adjust else "used"
+            details = [readings[at].detail if at in readings else ""]
+            details += _range_details(feature, encoding.codes.get(feature.column, []), wild)
+            action: Action = "adjusted for" if at in roles.adjust else "used"
+            blank, detail = gaps - wild - stray[at], "; ".join(filter(None, details))
             notes[at] = ColumnNote(names[at], feature.kind, action, blank, stray[at], wild, detail)
     ordered = [notes[at] for at in range(len(names))]
     if records.ids is not None:
-        ordered.insert(0, ColumnNote(records.id_column, "text", "id", detail=records.id_detail))
+        detail = "; ".join(records.id_details)
+        ordered.insert(0, ColumnNote(records.id_column, "text", "id", detail=detail))
     return tuple(ordered)
+
+
+def _range_details(feature: Feature, codes: list[float], wild: int) -> list[str]:
+    """Say what was taken for a code or an error, and what was kept although it looks like one."""
+    details = []
+    if codes:
+        details.append(f"taken for missing: {', '.join(f'{code:g}' for code in codes)}")
+    if wild and feature.kind != "date":
+        details.append(f"accepted values run from {feature.least:g} to {feature.most:g}")
+    if feature.offset < 100 and feature.most > 150 and _AGE.fullmatch(feature.column):
+        details.append("some are over 150, which is no age in years: list any code under missing")
+    return details

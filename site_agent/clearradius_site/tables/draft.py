@@ -27,6 +27,12 @@ version = {version}
 # Outcomes, batches and the like: reported for each cluster, never clustered on.
 # describe = []
 
+# Age, sex, batch and the like, whose effect is removed from the other columns before clustering.
+# adjust = []
+
+# Codes that mean "missing" in every column. A [missing] section lists them by column instead.
+# missing = [-1, "refused"]
+
 # One column per record and one row per measurement, as in omics tables.
 # transposed = true
 
@@ -38,10 +44,30 @@ version = {version}
 # decimal = ","
 # date_order = "dmy"  # or "mdy"
 
-# A column's type: "numeric", "category", "boolean" or "date".
-# Set "category" for groups that are coded as numbers.
+# A column's type: "numeric", "category", "boolean", "date", "measurement", "count",
+# "sparse count", or its ordered levels like ["none", "mild", "severe"].
+# Set "category" for groups that are coded as numbers. A name may hold * for any text.
 # [types]
 # {column} = "category"
+
+# If there is one row per measurement, as laboratories export them.
+# [long]
+# name = "test"
+# value = "result"
+# time = "date"
+# repeats = "last"  # or "first", "mean", "median", "min", "max", "slope"
+
+# An outcome over time, for survival curves and hazard ratios.
+# [survival]
+# time = "months"
+# event = "died"
+
+# If the sites share no ID: the columns by which people are linked.
+# [link]
+# given_name = "first_name"
+# surname = "last_name"
+# birth_date = "born"
+# postcode = "zip"
 
 # If the ID column holds local numbers: a file that gives the shared ID for each.
 # [crosswalk]
@@ -53,7 +79,7 @@ version = {version}
 
 
 def draft_description(source: Path) -> str:
-    """Commented TOML that changes nothing until it is edited, or the description that exists.
+    """Return the description that exists, or commented TOML that changes nothing until edited.
 
     A table that cannot be read yet gets a draft too, with the reason in it.
     """
@@ -85,4 +111,4 @@ def _printable(text: str) -> str:
 
 
 def _toml(value: str | list[str]) -> str:
-    return json.dumps(value, ensure_ascii=False)  # JSON's strings and lists are also TOML's
+    return json.dumps(value, ensure_ascii=False)  # JSON's strings and lists are also TOML's.

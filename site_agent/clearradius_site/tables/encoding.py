@@ -1,4 +1,4 @@
-"""How a table's columns became features, kept so that later records are treated alike."""
+"""Records how a table's columns became features, so that later records are treated alike."""
 
 import json
 from dataclasses import dataclass, field
@@ -17,11 +17,11 @@ Treatment = Literal["measurement", "count", "sparse count"]
 
 
 class ColumnsChanged(InputError):
-    """A column that an earlier table used is missing."""
+    """A column that an earlier table used is missing, or holds something else now."""
 
 
 class Feature(NamedTuple):
-    """One column of `Table.values`, which holds (original − offset) / unit.
+    """Describes one column of `Table.values`, which holds (original − offset) / unit.
 
     A date is in days since 1970. A category is one 0/1 feature per `level`. An ordinal
     column is one feature, which holds the rank of its level, counted from 1.
@@ -30,33 +30,42 @@ class Feature(NamedTuple):
     name: str
     column: str
     kind: Kind
-    offset: float  # the median, or the share of ones: where a missing cell starts from
-    unit: float  # a power of two; 1 unless the scale would not survive float32
-    least: float  # the range of the values that were accepted
+    offset: float  # This is the median or, in a 0/1 feature, the share of ones.
+    unit: float  # This is 1, or a power of two if the scale would not survive float32.
+    least: float  # The accepted values ran from `least` to `most`.
     most: float
-    reach: float  # further than this from the offset, any value is wild
+    reach: float  # Any value further than this from the offset is wild.
     level: str | None = None
 
 
 def at_offsets(values: NDArray[Any]) -> NDArray[Any]:
-    """Rows of `Table.values` with each gap at its feature's offset, which there is 0."""
+    """Return rows of `Table.values` with each gap at its feature's offset, which there is 0."""
     gaps = np.isnan(values)
     return np.where(gaps, 0, values) if gaps.any() else values
 
 
 @dataclass(frozen=True)
 class Encoding:
+    """Holds all that is needed to read later records like those of the first table."""
+
     features: tuple[Feature, ...]
     # How the first file was spelled: a few later records may be too few to show it.
     decimal: str | None = None
     date_order: str | None = None
-    columns: tuple[str, ...] = ()  # of an array or DataFrame, to match a later array by position
+    # The names of a DataFrame's columns, by which a later array is matched to it.
+    columns: tuple[str, ...] = ()
     # The levels of each ordinal column, lowest first. One that holds plain numbers has no entry.
     ordinals: dict[str, tuple[str, ...]] = field(default_factory=dict)
     # The treatments that the owner has set for numeric columns. The rest are to be detected.
     treatments: dict[str, Treatment] = field(default_factory=dict)
     # The columns whose effect is to be removed from the others. They are never clustered on.
     adjust: tuple[str, ...] = ()
+    # The spellings of no and yes in columns that use signs, or a blank and a tick.
+    marks: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    # The codes for a missing cell that the description declared, by column name or pattern.
+    missing: dict[str, list[str]] = field(default_factory=dict)
+    # The numbers in each column that were recognised as such codes.
+    codes: dict[str, list[float]] = field(default_factory=dict)
 
     @cached_property
     def is_covariate(self) -> NDArray[np.bool_]:
@@ -66,7 +75,7 @@ class Encoding:
     @property
     def meaning(self) -> str:
         """All that decides what the features mean, as text that is equal if they mean the same."""
-        choices = [self.ordinals, self.treatments, self.adjust]
+        choices = [self.ordinals, self.treatments, self.adjust, self.marks]
         # Without such choices this is the text that the digests of version 1 were made from.
         return json.dumps([self.features, *choices] if any(choices) else self.features)
 
@@ -89,6 +98,9 @@ class Encoding:
                 "ordinals": self.ordinals,
                 "treatments": self.treatments,
                 "adjust": self.adjust,
+                "marks": self.marks,
+                "missing": self.missing,
+                "codes": self.codes,
             }
         )
 
@@ -105,6 +117,9 @@ class Encoding:
                     {name: tuple(levels) for name, levels in stored.get("ordinals", {}).items()},
                     stored.get("treatments", {}),
                     tuple(stored.get("adjust", ())),
+                    {name: tuple(marks) for name, marks in stored.get("marks", {}).items()},
+                    stored.get("missing", {}),
+                    stored.get("codes", {}),
                 )
         except (ValueError, KeyError, TypeError) as error:
             raise InputError("The stored column encoding is damaged.") from error

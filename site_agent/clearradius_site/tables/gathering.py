@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .spool import ScratchFile
+from .scratch import ScratchFile
 
 Rows = NDArray[Any]
 STREAMED_BYTES = 2**29
@@ -16,7 +16,7 @@ _RUN_BYTES = 2**26
 
 
 def in_file_order(values: Rows, selection: Rows) -> Rows:
-    """`values[selection]`, in one forward pass."""
+    """Return `values[selection]`, read in one forward pass."""
     forward = np.argsort(selection)
     rows = np.empty((len(selection), values.shape[1]), values.dtype)
     rows[forward] = values.take(selection[forward], axis=0)
@@ -24,7 +24,7 @@ def in_file_order(values: Rows, selection: Rows) -> Rows:
 
 
 def staged(values: Rows, selections: Sequence[Rows], scratch: Path) -> Callable[[int], Rows]:
-    """A reader of `values[selections[i]]`, for selections that share no row.
+    """Return a function from i to `values[selections[i]]`. The selections must share no row.
 
     As in an external sort, each run of the table is written to a scratch file sorted by selection,
     so that a selection is one stretch of every run.

@@ -1,4 +1,4 @@
-"""Quick 64-bit hashes, for sampling and for noticing change. They keep nothing secret.
+"""Makes quick 64-bit hashes, for sampling and for noticing change. They keep nothing secret.
 
 Polars has hashes too, but they differ between its versions, and an upgrade must change no result.
 """
@@ -13,7 +13,7 @@ Hashes = NDArray[np.uint64]
 
 _ODD = np.uint64(0x9E3779B97F4A7C15)
 _FIRST_BYTES = np.array([256**count - 1 for count in range(9)], np.uint64)
-_STEP = 2**15  # IDs at a time, which stay in the processor's cache
+_STEP = 2**15  # This many IDs stay in the processor's cache
 
 
 def mix(words: Hashes) -> Hashes:
@@ -32,7 +32,7 @@ def hash_rows(rows: NDArray[Any]) -> Hashes:
 
 def hash_ids(ids: pl.Series) -> Hashes:
     joined = ids.str.join("").cast(pl.Binary).item() + bytes(8)
-    # The eight bytes that start at each position.
+    # Each word is the eight bytes that start at one position.
     words: Hashes = np.ndarray(len(joined) - 7, "<u8", joined, strides=1)
     lengths = ids.str.len_bytes().to_numpy()
     hashes, first = lengths.astype(np.uint64) * _ODD, 0

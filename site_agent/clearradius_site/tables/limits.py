@@ -1,9 +1,10 @@
-"""The largest tables that are read."""
+"""States the largest tables that are read."""
 
 from clearradius_shared.errors import InputError
+from clearradius_shared.limits import MAX_RECORDS
 
 LIMITS = {
-    "records": 200_000_000,
+    "records": MAX_RECORDS,
     "columns": 1_000_000,
     "features": 1_000_000,
     "categories in a column": 1_000,

@@ -1,4 +1,8 @@
-"""What a cell means when it is not a plain number. Each distinct text is read once."""
+"""Works out what a cell means when it is not a plain number. Each distinct text is read once."""
+
+import re
+from collections.abc import Iterable
+from itertools import pairwise
 
 import numpy as np
 import polars as pl
@@ -8,18 +12,31 @@ BLANKS = [
     *("", "na", "n/a", "n.a", "nan", "nat", "null", "<na>", "(null)", "\\n", "-", "--", "—", "?"),
     *("#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!", "#nv", "#wert!"),
 ]
-# Blank among numbers, dates or yes and no, but a category among other words.
+# These are blank among numbers, dates or yes and no, but categories among other words.
 UNKNOWNS = ["none", "unknown", "missing", "nd", "n.d", "not done", "not available"]
-_YES = ["yes", "y", "true", "t", "ja", "oui", "sí", "si", "wahr", "vrai", "verdadero"]
+# These stand beside the answers to a question, and mean that none was given.
+NO_ANSWERS = [
+    *("don't know", "do not know", "dk", "refused", "no answer", "not answered", "not asked"),
+    *("not applicable", "inapplicable", "prefer not to say", "unknown", "missing"),
+]
+YES = ["yes", "y", "true", "t", "ja", "oui", "sí", "si", "wahr", "vrai", "verdadero"]
 _NO = ["no", "n", "false", "f", "nein", "nee", "non", "falsch", "faux", "falso"]
+_BELOW_LIMIT = (
+    r"^(< ?(lod|loq|lloq|llod|dl|mdl|rl)|bdl|blq|bql|blod|not detected|undetect(ed|able))$"
+)
+_ABOVE_LIMIT = r"^(> ?(uloq|ulod|loq)|alq)$"
 _MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
 
+# Databases and spreadsheets store "no date" as the first day of their calendar, or a remote one.
+_FIRST_DAYS = np.array(["1753-01-01", "1899-12-30", "1899-12-31", "1900-01-01"], "datetime64[D]")
+_PLAUSIBLE_DAYS = np.array(["1500-01-01", "2500-01-01"], "datetime64[D]")
+
 _EXPONENT = r"(?:e[-+]?[0-9]+)?"
-DOUBTFUL = r"^[-+]?[1-9][0-9]{0,2}[.,][0-9]{3}$"  # 1.234 may be 1234
+DOUBTFUL = r"^[-+]?[1-9][0-9]{0,2}[.,][0-9]{3}$"  # A cell like 1.234 may mean 1234.
 _NUMBER = (
     r"^(?<bound>[<>]=?|[≤≥])? ?(?<open>\()?(?<sign>[-+])?(?:(?<currency>\p{Sc}) ?)?(?<inner>-)?"
-    rf"(?<body>[.,]?[0-9](?:[0-9.,' ]*[0-9])?{_EXPONENT})(?<minus>-)?"
-    r" ?(?<unit>(?:[\p{L}\p{Sc}°%‰]|/\p{L})[^ ()]{0,11})?(?<close>\))?$"
+    rf"(?<body>[.,]?[0-9](?:[0-9.,' ]*[0-9])?{_EXPONENT})(?<minus>-)?(?<plus>\+)?"
+    r" ?(?<unit>(?:[\p{L}\p{Sc}°%‰*]|/\p{L})[^ ()]{0,11})?(?<close>\))?$"
 )
 _MONTH = f"(?:{'|'.join(_MONTHS)})[a-z]*"
 _DATE = (
@@ -35,7 +52,7 @@ def _other(mark: str) -> str:
 
 
 def shows_decimal(mark: str, *, grouped: bool) -> str:
-    """A pattern for the numbers that only make sense if `mark` is the decimal mark."""
+    """Return a pattern for the numbers that only make sense if `mark` is the decimal mark."""
     plain = rf"[0-9]*[{mark}](?:[0-9]{{1,2}}|[0-9]{{4,}})|(?:0|[0-9]{{4,}})[{mark}][0-9]{{3}}"
     exponent = rf"[0-9][{mark}][0-9]+[eE][-+]?[0-9]+"
     thousands = rf"[0-9]{{1,3}}(?:[{_other(mark)} \u00a0\u202f'][0-9]{{3}})+[{mark}][0-9]+"
@@ -43,7 +60,7 @@ def shows_decimal(mark: str, *, grouped: bool) -> str:
 
 
 def labels(text: pl.Expr) -> pl.Expr:
-    """One spelling for texts that differ in case, spacing, Unicode form or a final period."""
+    """Return one spelling for texts that differ in case, spacing, Unicode or a final period."""
     return (
         text.str.normalize("NFKC")
         .str.to_lowercase()
@@ -56,7 +73,15 @@ def labels(text: pl.Expr) -> pl.Expr:
 
 
 def read_words(texts: pl.Series) -> pl.DataFrame:
-    """For each distinct text, its `label`, `kind`, `form`, `unit` and two values.
+    """Return each distinct text with its `label`, `kind`, `form`, `unit` and two values.
+
+    | Kind         | Example            | Kind    | Example                            |
+    |--------------|--------------------|---------|------------------------------------|
+    | blank        | n/a                | numeric | 3,1 mg                             |
+    | unknown      | none, 9999-12-31   | bound   | <0.5, 90+                          |
+    | boolean      | yes                | grouped | 1.234.567                          |
+    | date         | 31/01/2024         | damaged | 13.348.799.999.999.900             |
+    | below, above | <LOD, >ULOQ        | word    | anything else                      |
 
     `first` takes the point for the decimal mark or the day to come first, and `second` the
     opposite. They differ only where the text itself does not settle it. The form is "first" or
@@ -64,7 +89,7 @@ def read_words(texts: pl.Series) -> pl.DataFrame:
     """
     label = pl.col("label")
     words = texts.unique().to_frame("text").with_columns(label=labels(pl.col("text")))
-    truth = pl.when(label.is_in(_YES)).then(1.0).when(label.is_in(_NO)).then(0.0)
+    truth = pl.when(label.is_in(YES)).then(1.0).when(label.is_in(_NO)).then(0.0)
     kind = (
         pl.when(label.is_in(BLANKS))
         .then(pl.lit("blank"))
@@ -72,6 +97,10 @@ def read_words(texts: pl.Series) -> pl.DataFrame:
         .then(pl.lit("unknown"))
         .when(truth.is_not_null())
         .then(pl.lit("boolean"))
+        .when(label.str.contains(_BELOW_LIMIT))
+        .then(pl.lit("below"))
+        .when(label.str.contains(_ABOVE_LIMIT))
+        .then(pl.lit("above"))
         .otherwise(pl.lit("word"))
     )
     read = []
@@ -128,10 +157,20 @@ def _numbers(words: pl.DataFrame) -> pl.DataFrame:
         words.with_columns(parts=bare.str.extract_groups(_NUMBER))
         .unnest("parts")
         .drop_nulls("body")
-        .filter(~pl.col("label").str.contains(f"{_MONTH}[-/]?[0-9]"))  # 31jan2024
+        .filter(~pl.col("label").str.contains(f"{_MONTH}[-/]?[0-9]"))  # This is a date: 31jan2024.
         .with_columns(a=value("."), b=value(","), unit=pl.coalesce("unit", "currency", pl.lit("")))
     )
-    kind = pl.when(pl.col("bound").is_null()).then(pl.lit("numeric")).otherwise(pl.lit("bound"))
+    point_groups = pl.col("body").str.count_matches(".", literal=True)
+    kind = (
+        pl.when(pl.coalesce("bound", "plus").is_not_null())
+        .then(pl.lit("bound"))
+        # A spreadsheet that took the decimal point for a thousands mark leaves 16 digits or more.
+        .when(point_groups >= 5)
+        .then(pl.lit("damaged"))
+        .when((point_groups >= 2) & ~pl.col("body").str.contains(","))
+        .then(pl.lit("grouped"))
+        .otherwise(pl.lit("numeric"))
+    )
     return _meaning(words, kind, _form(pl.col("a"), pl.col("b")), pl.col("a"), pl.col("b"))
 
 
@@ -182,15 +221,36 @@ def _dates(words: pl.DataFrame) -> pl.DataFrame:
         pl.when(named | year_first.fill_null(True))
         .then(pl.lit("plain"))
         .when((pl.col("mark") == ".") & pl.col("a").is_not_null())
-        .then(pl.lit("first"))  # dotted dates start with the day everywhere
+        .then(pl.lit("first"))  # Dotted dates start with the day everywhere.
         .otherwise(_form(pl.col("a"), pl.col("b")))
     )
-    return _meaning(words, pl.lit("date"), form, pl.col("a"), pl.col("b"))
+    day = pl.coalesce("a", "b")
+    is_real = day.is_between(*_PLAUSIBLE_DAYS.astype(float)) & ~day.is_in(
+        _FIRST_DAYS.astype(float).tolist()
+    )
+    # A remote year without a day, as in the tumour code 8140/3, is no date at all.
+    words = words.filter(is_real | pl.col("r").is_not_null())
+    kind = pl.when(is_real).then(pl.lit("date")).otherwise(pl.lit("unknown"))
+    return _meaning(words, kind, form, pl.col("a"), pl.col("b"))
 
 
 def number_dates(numbers: NDArray[np.float64]) -> NDArray[np.float64]:
-    """Days since 1970 for dates held as spreadsheet serial numbers or as 20240131."""
+    """Return days since 1970 for dates held as spreadsheet serial numbers or as 20240131."""
     compact = pl.Series(numbers).cast(pl.Int64, strict=False).cast(pl.String)
     days = compact.str.extract(r"^(\d{8})$").str.to_date("%Y%m%d", strict=False).cast(pl.Int32)
     is_serial = (numbers > 1_000) & (numbers < 80_000) & (numbers != 9_999)
+    days = days.set(~days.is_between(*_PLAUSIBLE_DAYS.astype(int)) | (compact == "19000101"), None)
     return np.where(is_serial, numbers - 25_569, days.cast(pl.Float64).to_numpy())
+
+
+def is_choice_list(text: str) -> bool:
+    """Say whether text could list the ticked options of a question, as "1,3" and "2,5,11" do."""
+    parts = text.split(",")
+    if len(parts) < 2 or not all(re.fullmatch(" ?(1?[0-9]|20)", part) for part in parts):
+        return False
+    return all(int(left) < int(right) for left, right in pairwise(parts))
+
+
+def dash_is_level(column_labels: Iterable[str]) -> bool:
+    """Say whether a dash means "negative" in a column, as it does beside + or 2+, or is a blank."""
+    return any(re.fullmatch(r"[1-4]?\++", label) for label in column_labels)

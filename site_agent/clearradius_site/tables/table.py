@@ -1,4 +1,4 @@
-"""A site's records as numbers."""
+"""Holds a site's records as numbers, and stores them."""
 
 import hashlib
 import json
@@ -20,6 +20,7 @@ from .encoding import Encoding, at_offsets
 from .hashing import hash_ids, hash_rows, mix
 from .names import listing
 from .notes import ColumnNote
+from .sparse import SparseValues
 
 VERSION = 2
 
@@ -28,19 +29,20 @@ Selection = slice | NDArray[Any]
 
 @dataclass(frozen=True, eq=False)
 class Table:
-    """Everything is in the source's row order."""
+    """Holds a table's records, all in the order of its source."""
 
     name: str
     id_column: str
-    ids: pl.Series | None  # None when rows are matched by position
-    values: NDArray[Any]  # records × features, see `Feature`; NaN where missing or wild
-    present: NDArray[np.bool_]  # False where a record has no value at all
-    wild: NDArray[np.bool_]  # True where a record had a wild cell
+    ids: pl.Series | None  # This is None if rows are matched by position.
+    # This is records × features, as `Feature` describes, with NaN where a cell is missing or wild.
+    values: NDArray[Any] | SparseValues
+    present: NDArray[np.bool_]  # This is False where a record has no value to cluster on.
+    wild: NDArray[np.bool_]  # This is True where a record had a wild cell.
     described: pl.DataFrame
     encoding: Encoding
     notes: tuple[ColumnNote, ...]
-    complete: bool  # no NaN in `values`
-    scratch: Path | None = None  # where passes over a very large table may put unnamed files
+    complete: bool  # This is True if there is no NaN in `values`.
+    scratch: Path | None = None  # Passes over a very large table may put unnamed files here.
     # The fields under [link], as text. They serve to link records and are never reported.
     people: pl.DataFrame = field(default_factory=pl.DataFrame)
     survival: Survival | None = None
@@ -63,14 +65,14 @@ class Table:
             )
 
     def rows(self, selection: Selection) -> NDArray[Any]:
-        """Rows with their gaps at the columns' offsets. They may be a read-only view."""
+        """Return rows with their gaps at the columns' offsets. They may be a read-only view."""
         block = self.with_gaps(selection)
         return block if self.complete else at_offsets(block)
 
     def blocks(self, selections: Sequence[NDArray[Any]]) -> Callable[[int], NDArray[Any]]:
-        """A reader of `with_gaps(selections[i])`, for a pass in another order than the file's."""
+        """Return a function from i to `with_gaps(selections[i])`, for a pass out of file order."""
         if self.scratch and self._streamed and len(selections) > 1:
-            return gathering.staged(self.values, selections, self.scratch)
+            return gathering.staged(self.values[:], selections, self.scratch)
         return lambda number: self.with_gaps(selections[number])
 
     @property
@@ -78,21 +80,21 @@ class Table:
         return self.scratch is not None and self.values.nbytes > gathering.STREAMED_BYTES
 
     def original(self, selection: Selection) -> NDArray[np.float64]:
-        """Rows in their columns' own units, with NaN where missing or wild."""
+        """Return rows in their columns' own units, with NaN where missing or wild."""
         block: NDArray[np.float64] = self.with_gaps(selection) * self.encoding.units
         block += self.encoding.offsets
         return block
 
     def with_gaps(self, selection: Selection) -> NDArray[Any]:
-        """Rows of `values`, for a space to fill."""
+        """Return rows of `values`, with NaN where a cell is missing or wild."""
         if isinstance(selection, slice) or selection.dtype == bool:
             return self.values[selection]
         if self._streamed:
-            return gathering.in_file_order(self.values, selection)
-        return self.values.take(selection, axis=0)  # several times faster than indexing
+            return gathering.in_file_order(self.values[:], selection)
+        return self.values.take(selection, axis=0)  # This is several times faster than indexing.
 
     def without(self, rows: NDArray[Any]) -> "Table":
-        """The same table and encoding, less the records at these positions."""
+        """Return the same table and encoding, less the records at these positions."""
         kept = np.ones(len(self.values), bool)
         kept[rows] = False
         return replace(
@@ -110,8 +112,8 @@ class Table:
         """A checksum of the IDs, features and values, whatever the row order or file format."""
         hashes = np.zeros(len(self.values), np.uint64) if self.ids is None else hash_ids(self.ids)
         step = max(8, 2**17 // max(1, self.values.shape[1]))
-        for start in range(0, len(hashes) if self.values.size else 0, step):
-            # At one precision, because the stored one depends on the table's size.
+        for start in range(0, len(hashes) if self.encoding.features else 0, step):
+            # The precision is fixed here, because the stored one depends on the table's size.
             rows = self.values[start : start + step].astype(np.float32, copy=False)
             hashes[start : start + step] ^= hash_rows(rows)
         # Described columns count where they are what the table is approved for.
@@ -126,12 +128,12 @@ class Table:
 
     def save(self, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
-        # Removed first and written last, so that a half-written folder is never loaded.
+        # The header is removed first and written last, so that half a table is never loaded.
         (folder / "table.json").unlink(missing_ok=True)
         for name in ("values", "present", "wild"):
             # A loaded table may still be mapping the old file.
             (folder / f"{name}.npy").unlink(missing_ok=True)
-            np.save(folder / f"{name}.npy", getattr(self, name))
+            np.save(folder / f"{name}.npy", getattr(self, name)[:])
         if self.ids is not None:
             self.ids.to_frame("id").write_parquet(folder / "ids.parquet", compression="lz4")
         if self.described.width:

@@ -1,4 +1,4 @@
-"""A block's cells, as a matrix of the plain numbers and a list of everything else."""
+"""Splits a block of cells into a matrix of the plain numbers and a list of everything else."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -7,8 +7,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from .grid import Block, column_text
-from .spelling import DOUBTFUL
+from ..sources.grid import Block, column_text
+from ..spelling import DOUBTFUL, labels
 
 Matrix = NDArray[np.float64]
 
@@ -16,8 +16,14 @@ NO_WORDS = pl.DataFrame(schema={"row": pl.UInt32, "column": pl.UInt32, "text": p
 
 
 class Cells(NamedTuple):
-    numbers: Matrix  # rows × columns in C order; NaN where a cell is not a plain number
-    words: pl.DataFrame = NO_WORDS  # the cells that are neither plain numbers nor plainly blank
+    """Holds the cells of some rows.
+
+    `numbers` is rows × columns in C order, with NaN where a cell is not a plain number. `words`
+    lists the cells that are neither plain numbers nor plainly blank.
+    """
+
+    numbers: Matrix
+    words: pl.DataFrame = NO_WORDS
 
     def filter(self, kept: NDArray[np.bool_]) -> "Cells":
         if kept.all():
@@ -32,9 +38,19 @@ class Cells(NamedTuple):
         empty[empty] = np.isnan(self.numbers[empty]).all(axis=1)
         return empty
 
+    def without_codes(self, codes: Sequence[str], columns: Sequence[int]) -> "Cells":
+        """Return these cells with a blank wherever one of the columns holds one of the codes."""
+        texts = pl.Series(codes, dtype=pl.String)
+        numbers, is_chosen = self.numbers.copy(), np.zeros(self.numbers.shape[1], bool)
+        is_chosen[list(columns)] = True
+        as_numbers = texts.cast(pl.Float64, strict=False).drop_nulls().to_numpy()
+        numbers[np.isin(numbers, as_numbers) & is_chosen] = np.nan
+        is_code = labels(pl.col("text")).is_in(labels(pl.lit(texts)).implode())
+        return Cells(numbers, self.words.filter(~(pl.col("column").is_in(columns) & is_code)))
+
 
 def split_cells(block: Block, positions: Sequence[int], decimal: str | None) -> Cells:
-    """The columns at `positions` of a block."""
+    """Return the cells of a block's columns at these positions."""
     height = len(block.lines)
     if isinstance(block.cells, pl.Series):
         width = len(block.cells) // height
@@ -68,7 +84,7 @@ def _words(rows: NDArray[Any], columns: NDArray[Any], texts: pl.Series) -> pl.Da
 
 
 def _plain_numbers(text: pl.Series, decimal: str | None) -> tuple[Matrix, NDArray[Any], pl.Series]:
-    """Every cell's number or NaN, then the positions and texts of the words."""
+    """Return every cell's number or NaN, then the positions and texts of the words."""
 
     def cast(text: pl.Series) -> pl.Series:
         if decimal == ",":

@@ -1,6 +1,6 @@
-"""The usual worded scales, whose levels have an order that needs no declaring."""
+"""Lists the usual worded scales, whose levels have an order that needs no declaring."""
 
-from collections.abc import Set
+from ..spelling import NO_ANSWERS
 
 
 def _two_sided(low: str, high: str, strong: str) -> list[tuple[str, ...]]:
@@ -22,6 +22,12 @@ _SCALES = [
     *_two_sided("disagree", "agree", "strongly"),
     *_two_sided("dissatisfied", "satisfied", "very"),
     *_two_sided("unlikely", "likely", "very"),
+    *(
+        (negative, *trace, *positives)
+        for negative in ("-", "0", "neg", "negative")
+        for trace in ((), ("trace",), ("±",), ("+/-",), ("+-",))
+        for positives in (("+", "++", "+++", "++++"), ("1+", "2+", "3+", "4+"))
+    ),
     ("never", "rarely", "sometimes", "often", "always"),
     ("never", "seldom", "sometimes", "often", "always"),
     ("never", "rarely", "sometimes", "often", "very often"),
@@ -38,12 +44,10 @@ _SCALES = [
     ("none", "mild", "moderate", "severe", "very severe"),
     ("absent", "mild", "moderate", "severe", "very severe"),
 ]
-# These answers stand beside a scale, not on it, and count as missing.
-_OFF_SCALE = {"don't know", "do not know", "not applicable", "prefer not to say", "unknown"}
 
 
-def known_scale(labels: Set[str]) -> tuple[str, ...]:
+def known_scale(labels: set[str]) -> tuple[str, ...]:
     """Return the shortest usual scale that holds all of three or more labels, or else ()."""
-    answers = labels - _OFF_SCALE
+    answers = labels.difference(NO_ANSWERS)
     fitting = [scale for scale in _SCALES if len(answers) > 2 and answers <= set(scale)]
     return min(fitting, key=len, default=())

@@ -1,6 +1,5 @@
-"""Record IDs: which column holds them, how they are spelled, and which rows are records."""
+"""Finds the column of record IDs, and spells and checks the IDs in it."""
 
-import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,13 +9,11 @@ from numpy.typing import NDArray
 
 from clearradius_shared.errors import InputError
 
-from .grid import HEAD_COLUMNS, Grid, is_number
-from .hashing import hash_ids
-from .names import is_counter_name, is_id_name, is_unnamed, listing
+from ..hashing import hash_ids
+from ..names import has_digit, is_counter_name, is_feature_name, is_id_name, is_unnamed, listing
+from ..sources.grid import HEAD_COLUMNS, Grid, is_number
 
-_TOTAL = re.compile(
-    r"(grand )?totals?|sum|mean|average|median|summe|gesamt|mittelwert|totaal|moyenne", re.I
-)
+_LONG_HINT = " If the table has one row per measurement, set [long] in its description."
 
 
 def normalise_ids(ids: pl.Series) -> pl.Series:
@@ -25,17 +22,31 @@ def normalise_ids(ids: pl.Series) -> pl.Series:
     joined = ids.str.join("").cast(pl.Binary).item()
     if np.frombuffer(joined, np.int8).min(initial=127) > ord('"'):
         return ids
-    visible = ids.str.normalize("NFKC").str.replace_all(r"[\p{Cf}\x00\x1a]", "").str.strip_chars()
+    invisible = r"[\p{Cf}\p{Cc}--\s]"
+    visible = ids.str.normalize("NFKC").str.replace_all(invisible, "").str.strip_chars()
     # Exports keep a spreadsheet from dropping zeros by writing ="007".
     return visible.str.replace(r'^="(.*)"$', "$1")
 
 
 def normalise_id(text: str) -> str:
-    """The spelling under which an ID is matched. Letter case and leading zeros count."""
+    """Return the spelling under which an ID is stored. Letter case and leading zeros are kept."""
     return str(normalise_ids(pl.Series([text])).item())
 
 
+def check_upright(grid: Grid) -> None:
+    """Refuse a table that lists genes or the like down its first column, and samples across."""
+    first, *others = grid.names[:HEAD_COLUMNS] or [""]
+    has_id = any(is_id_name(name) and not is_feature_name(name) for name in others)
+    has_samples = len(others) > 2 and 2 * sum(map(has_digit, others)) > len(others)
+    if is_feature_name(first) and has_samples and not has_id:
+        raise InputError(
+            f"{grid.source} seems to have one row per {first!r} and one column per record: set "
+            f'transposed = true in its description or, if the rows are the records, id = "{first}".'
+        )
+
+
 def find_id_column(grid: Grid, wanted: str | None) -> int:
+    """Return the position of the ID column, by the rules that docs/tables.md lists."""
     names = grid.names
     if len(names) < 2:
         raise InputError(f"{grid.source} has no table in it: it needs IDs and another column.")
@@ -52,21 +63,22 @@ def find_id_column(grid: Grid, wanted: str | None) -> int:
         return _are_distinct(cells(position)) and not any(map(is_number, cells(position)))
 
     holds_whole_numbers = all(cell.isdecimal() for cell in cells(0))
-    if is_id_name(names[0]) or (is_unnamed(names[0]) and not holds_whole_numbers):
+    named = [at for at, name in enumerate(names[:HEAD_COLUMNS]) if is_id_name(name)]
+    # An ID that is the same in every row is that of the study, not of a record.
+    varying = [at for at in named if len(set(cells(at))) > 1] or named
+    if 0 in varying or (is_unnamed(names[0]) and not holds_whole_numbers):
         return 0
-    named = [
-        at
-        for at, name in enumerate(names[:HEAD_COLUMNS])
-        if is_id_name(name) and _are_distinct(cells(at))
-    ]
-    if len(named) == 1:
-        return named[0]
+    distinct = [at for at in named if _are_distinct(cells(at))]
+    if len(distinct) == 1 and (0 not in named or distinct == varying[:1]):
+        return distinct[0]
+    if len(varying) == 1 and 0 in named:
+        return varying[0]
     numeric = [is_number(name) for name in names[:HEAD_COLUMNS]]
     if not is_unnamed(names[0]) and (all(numeric[1:]) or (any(numeric) and names[0][-1].isdigit())):
         raise InputError(
             f"{grid.source} seems to have no column names: add a row of them on top, or pass --id."
         )
-    if not named:
+    if not distinct:
         # Row numbers come last, because they may link records by position alone.
         is_counter = is_counter_name(names[0]) and holds_whole_numbers
         if (is_unnamed(names[0]) or is_counter) and holds_labels(1):
@@ -76,13 +88,13 @@ def find_id_column(grid: Grid, wanted: str | None) -> int:
         if holds_labels(0) or (holds_whole_numbers and not is_counter and _are_codes(cells(0))):
             return 0
     raise InputError(
-        f"{grid.source} has no obvious ID column among {listing(names)}: pass --id, "
-        "or set id in its description."
+        f"{grid.source} has no obvious ID column among {listing(names)}: pass --id, or set id in "
+        "its description." + _LONG_HINT * (not distinct and not _are_distinct(cells(0)))
     )
 
 
 def _are_codes(digits: list[str]) -> bool:
-    """Whole numbers that are a run, or long and all of one length, are not measurements."""
+    """Say whether whole numbers are a run, or long and all of one length, unlike measurements."""
     lengths, numbers = set(map(len, digits)), list(map(float, digits))
     if not _are_distinct(digits):
         return False
@@ -90,45 +102,43 @@ def _are_codes(digits: list[str]) -> bool:
 
 
 def _are_distinct(cells: list[str]) -> bool:
-    """Nearly so: a few repeats are a fault in an ID column, and get their own message."""
+    """Say whether nearly all cells differ. A few repeated IDs get a message of their own."""
     return len(set(cells)) > 0.9 * len(cells)
 
 
 @dataclass
-class Rows:
-    """Every row of a source, and whether it is a record."""
+class RowIds:
+    """Holds the ID of every row of a source, whether or not the row is a record."""
 
     source: str
-    place: str
+    place: str  # Messages call a row by this word.
     ids: pl.Series
     lines: NDArray[Any]
 
     def where(self, rows: NDArray[Any]) -> str:
         return f"{self.place}{'s' * (len(rows) > 1)} {listing(self.lines[rows].tolist())}"
 
-    def records(self, empty: NDArray[np.bool_], id_name: str, units: bool) -> NDArray[np.bool_]:
-        """False for empty rows, comments, repeated headers, units, totals and footnotes."""
-        blank = (self.ids == "").to_numpy()
-        kept: NDArray[np.bool_] = ~(blank & empty) & (self.ids != id_name).to_numpy()
-        kept[empty] &= ~self.ids.filter(empty).str.starts_with("# ").to_numpy()
-        rows = np.flatnonzero(kept)
-        if units and len(rows):
-            kept[rows[0]] = False
-        plain_ids = len(rows) > 1 and " " not in self.ids[int(rows[len(rows) // 2 - 1])]
-        for row in rows[:0:-1].flat:
-            text = self.ids[int(row)]
-            is_footnote = empty[row] and plain_ids and (" " in text or not re.search(r"\w", text))
-            # SD is a statistic only below another; alone, it may be an ID.
-            label = self.ids[int(row) - 1] if text.upper() == "SD" else text
-            if not (is_footnote or _TOTAL.fullmatch(label.rstrip(":"))):
-                break
-            kept[row] = False
-        if (blank & kept).any():
-            where = self.where(np.flatnonzero(blank & kept))
-            raise InputError(f"{self.source} has no ID in {where}.")
-        return kept
+    def check_spelling(self, *, encoding_is_guessed: bool) -> None:
+        """Refuse IDs that were altered on their way here, since they would quietly fail to link."""
+        with_plus = self.ids.str.contains("+", literal=True).arg_true().to_numpy()
+        is_rounded = self.ids.gather(with_plus).str.contains(
+            r"^-?\d([.,]\d+)?[eE]\+(0[7-9]|[1-9]\d)$"
+        )
+        if len(rounded := with_plus[is_rounded.to_numpy()][:1]):
+            raise InputError(
+                f"{self.source} has the ID {self.ids[int(rounded[0])]!r} in {self.where(rounded)}, "
+                "which lost digits when it was stored as a number: export the IDs as text."
+            )
+        if encoding_is_guessed:
+            accented = self.ids.str.contains(r"[^\x00-\x7f]").arg_true().to_numpy()[:1]
+            if len(accented):
+                raise InputError(
+                    f"{self.source} is not UTF-8, so the ID {self.ids[int(accented[0])]!r} in "
+                    f'{self.where(accented)} may be misread: set text_encoding = "cp1252" (or its '
+                    "real encoding) in its description, or save it as CSV UTF-8."
+                )
 
-    def extract(self, pattern: str, kept: NDArray[np.bool_]) -> None:
+    def apply_pattern(self, pattern: str, kept: NDArray[np.bool_]) -> None:
         """Replace each ID by the pattern's first group in it, or else by the whole match."""
         try:
             whole = self.ids.str.extract(pattern, 0)
@@ -143,14 +153,12 @@ class Rows:
             )
         self.ids = shared
 
-    def hashes(self, kept: NDArray[np.bool_]) -> NDArray[np.uint64]:
-        """A hash of each kept ID, once they are known to be distinct."""
+    def distinct_hashes(self, kept: NDArray[np.bool_]) -> NDArray[np.uint64]:
+        """Return a hash of each kept ID, and refuse an ID that is repeated."""
         hashes = hash_ids(self.ids)[kept]
         ordered = np.sort(hashes)
-        if (ordered[1:] == ordered[:-1]).any():
-            suspects = np.flatnonzero(kept)[
-                np.isin(hashes, ordered[1:][ordered[1:] == ordered[:-1]])
-            ]
+        if len(shared := ordered[1:][ordered[1:] == ordered[:-1]]):
+            suspects = np.flatnonzero(kept)[np.isin(hashes, shared)]
             ids = self.ids.gather(suspects)
             repeated = ids.filter(ids.is_duplicated())
             if len(repeated):
@@ -160,17 +168,6 @@ class Rows:
                     f"{self.source} has the ID {listing([repeated[0]])} in {where}"
                     + (f", and repeats {others:,} more" if others else "")
                     + ": each record needs an ID of its own."
+                    + _LONG_HINT * (self.place != "column")
                 )
         return hashes
-
-
-def check_spelling(grid: Grid, rows: Rows) -> None:
-    """An ID in a misread code page would quietly fail to link."""
-    if grid.file and grid.file.assumed:
-        accented = rows.ids.str.contains(r"[^\x00-\x7f]").arg_true().to_numpy()
-        if len(accented):
-            raise InputError(
-                f"{grid.source} is not UTF-8, so the ID {rows.ids[int(accented[0])]!r} in "
-                f'{rows.where(accented[:1])} may be misread: set text_encoding = "cp1252" (or its '
-                "real encoding) in its description, or save it as CSV UTF-8."
-            )

@@ -8,31 +8,45 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from .cells import Cells
-from .limits import LIMITS
-from .spelling import read_words
+from ..limits import LIMITS
+from ..records.cells import Cells
+from ..sources.grid import cell_text
+from ..spelling import dash_is_level, read_words
 
 # Distinct values are remembered only as far as any decision needs them.
 _REMEMBERED = LIMITS["categories in a column"] + 1
 
 
-class Group(NamedTuple):
-    """Words of one column that are spelled alike; see `read_words`."""
+class WordGroup(NamedTuple):
+    """Counts the words of one column that `read_words` gives the same kind, form and unit."""
 
     kind: str
     form: str
     unit: str
     cells: int
     example: str
-    row: int  # of the example
+    row: int  # The example is in this row.
 
 
 @dataclass
 class Contents:
-    groups: list[Group] = field(default_factory=list)
-    labels: set[str] = field(default_factory=set)  # of the words
-    plain: int = 0  # cells with plain numbers
+    """Counts what one column holds: words, with their labels, and plain numbers."""
+
+    groups: list[WordGroup] = field(default_factory=list)
+    labels: set[str] = field(default_factory=set)
+    plain: int = 0
     numbers: set[float] = field(default_factory=set)
+    has_dashes: bool = False
+
+    @property
+    def filled(self) -> int:
+        """How many cells have a value."""
+        return self.plain + sum(group.cells for group in self.groups if group.kind != "unknown")
+
+    def levels(self) -> tuple[str, ...]:
+        """Return the levels that the column would have as a category, in alphabetical order."""
+        dash = {"-"} if self.has_dashes and dash_is_level(self.labels) else set()
+        return tuple(sorted(self.labels | dash | {cell_text(x + 0.0) for x in self.numbers}))
 
     def count(self, *kinds: str) -> int:
         return sum(group.cells for group in self.groups if group.kind in kinds)
@@ -40,13 +54,13 @@ class Contents:
     def units(self) -> Counter[str]:
         units = Counter({"": self.plain})
         for group in self.groups:
-            if group.kind == "numeric":
+            if group.kind in ("numeric", "grouped"):
                 units[group.unit] += group.cells
         return units
 
 
-def survey(blocks: Iterable[Cells], declared: Iterable[int]) -> dict[int, Contents]:
-    """The contents of the columns that hold words or are `declared`. Goes over `blocks` twice."""
+def count_contents(blocks: Iterable[Cells], declared: Iterable[int]) -> dict[int, Contents]:
+    """Return the contents of the columns that hold words or are `declared`, in two passes."""
     contents: dict[int, Contents] = defaultdict(Contents, {at: Contents() for at in declared})
     start = 0
     for cells in blocks:
@@ -68,7 +82,10 @@ def survey(blocks: Iterable[Cells], declared: Iterable[int]) -> dict[int, Conten
 
 def _count_words(words: pl.DataFrame, start: int, contents: dict[int, Contents]) -> None:
     distinct = words.group_by("column", "text").agg(pl.col("row").min(), cells=pl.len())
-    read = distinct.join(read_words(distinct["text"]), on="text").filter(pl.col("kind") != "blank")
+    read = distinct.join(read_words(distinct["text"]), on="text")
+    for column in read.filter(pl.col("label") == "-")["column"]:
+        contents[column].has_dashes = True
+    read = read.filter(pl.col("kind") != "blank")
     # In a column of codes like 12ab, every suffix would pass for a unit.
     few_units = pl.col("unit").n_unique().over("column") <= 20
     kind = pl.when(few_units | (pl.col("unit") == "")).then("kind").otherwise(pl.lit("word"))
@@ -79,7 +96,7 @@ def _count_words(words: pl.DataFrame, start: int, contents: dict[int, Contents])
         .agg(pl.col("cells").sum(), pl.col("text").first(), pl.col("row").first() + start)
     )
     for column, *group in groups.iter_rows():
-        contents[column].groups.append(Group(*group))
+        contents[column].groups.append(WordGroup(*group))
     labels = read.group_by("column").agg(pl.col("label").unique().head(_REMEMBERED))
     for column, some in labels.iter_rows():
         if len(contents[column].labels) < _REMEMBERED:
