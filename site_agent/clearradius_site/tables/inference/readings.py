@@ -117,8 +117,11 @@ class ColumnReader:
                     f"The order of the levels of {name!r} in {records.source} is not known: list "
                     'them under [types], lowest first, like ["low", "medium", "high"].'
                 )
+        if levels and kind == "boolean":
+            no = repr(levels[0]) if levels[0] else "a blank"
+            return Reading(kind, levels, detail=f"{levels[1]!r} is yes and {no} is no")
         if levels:
-            return Reading(kind, levels, detail=" < ".join(listing([level]) for level in levels))
+            return Reading(kind, levels, detail=f"from the lowest: {listing(levels, 7)}")
         return self._values(name, column, kind, given.limits)
 
     def _values(

@@ -82,14 +82,14 @@ def screen(values: Floats) -> Screened:
     """Return one column's sorted values without the codes and the gross errors."""
     values, codes = without_codes(values)
     # The codes are looked for again, because a gross error can hide one by widening the range.
-    return Screened(_without_lone_codes(_without_errors(values)), codes)
+    return Screened(_without_distant_codes(_without_errors(values)), codes)
 
 
 def without_codes(values: Floats) -> Screened:
     """Return one column's sorted values without the codes for missing cells."""
     values = values[np.abs(values) < 1e300]
     codes = _answer_codes(values)
-    values = _without_lone_codes(values[~np.isin(values, codes)])
+    values = _without_distant_codes(values[~np.isin(values, codes)])
     if _has_ceiling_code(values):
         codes, values = [*codes, float(values[-1])], values[values < values[-1]]
     return Screened(values, codes)
@@ -122,9 +122,16 @@ def _has_ceiling_code(values: Floats) -> bool:
     return bool(values[-1] - rest[-1] > 2 * (rest[-1] - rest[0])) and len(np.unique(rest)) >= 10
 
 
-def _without_lone_codes(values: Floats) -> Floats:
+def _without_distant_codes(values: Floats) -> Floats:
     ordinary = values[~np.isin(values, _CODES)]
-    return values[~is_wild_code(values, ordinary[0], ordinary[-1])] if len(ordinary) else values
+    if not len(ordinary):
+        return values
+    is_code = is_wild_code(values, ordinary[0], ordinary[-1])
+    # Counts and laboratory values have long tails, in which one cell may well look like a code.
+    has_long_tail = ordinary[0] >= 0 and ordinary[-1] > JUMP * np.median(ordinary)
+    if has_long_tail and np.count_nonzero(is_code & (values > 0)) == 1:
+        is_code &= (values < 0) | (values > max(100, 10 * ordinary[-1]))
+    return values[~is_code]
 
 
 def _without_errors(values: Floats) -> Floats:
