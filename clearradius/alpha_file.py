@@ -1,12 +1,12 @@
 """Reads α from a CSV file: a weight per site or a full matrix, with or without site names."""
 
-import csv
 import re
 from collections.abc import Sequence
 from itertools import zip_longest
 from pathlib import Path
 
 from clearradius_shared.errors import InputError
+from clearradius_site.tables import read_cells
 
 Line = Sequence[str]
 _MAX_BYTES = 1_000_000
@@ -61,11 +61,4 @@ def _weight(cell: str, path: Path) -> float:
 def _cells(path: Path) -> list[list[str]]:
     if path.stat().st_size > _MAX_BYTES:
         raise InputError(f"{path} is too large to be a matrix of weights.")
-    try:
-        lines = path.read_text(encoding="utf-8-sig").splitlines()
-    except UnicodeDecodeError:
-        raise InputError(f"{path} is not UTF-8 text; save it as 'CSV UTF-8'.") from None
-    last = next((line for line in reversed(lines) if any(map(str.isdigit, line))), "")
-    separator = next((mark for mark in "\t;|," if mark in last), " ")
-    rows = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-    return [[cell.strip() for cell in row] for row in rows]
+    return read_cells(path)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from itertools import permutations
 
 import numpy as np
 import polars as pl
@@ -55,13 +56,25 @@ def _kinds(table: Table, target: Table) -> NDArray[np.intp]:
 
 @contextmanager
 def naming_respelled_ids(tables: Mapping[str, Table], target: str) -> Iterator[None]:
-    """If a job fails for lack of overlap, show the IDs that were meant to be the same."""
+    """If a job fails for lack of overlap, name the fault in the files that caused it."""
     try:
         yield
     except JobError as error:
         if error.reason == Reason.NO_OVERLAP:
+            _check_orientation(tables)
             check_spelling(tables, target, {})
         raise
+
+
+def _check_orientation(tables: Mapping[str, Table]) -> None:
+    """Refuse a table whose column names are another table's IDs."""
+    for (name, table), (other_name, other) in permutations(tables.items(), 2):
+        columns = pl.Series([note.name for note in table.notes], dtype=pl.String)
+        if other.ids is not None and columns.is_in(other.ids.implode()).sum() > 2:
+            raise InputError(
+                f"The columns of '{name}' are named like the IDs of '{other_name}': if it has one "
+                "column per record, set transposed = true in its description."
+            )
 
 
 def check_spelling(tables: Mapping[str, Table], target: str, linked: Mapping[str, int]) -> None:

@@ -153,7 +153,10 @@ def test_postgresql_gives_the_memberships_of_csv(typed, penguins, tmp_path):
         with engine.begin() as connection:
             connection.exec_driver_sql("CREATE SEQUENCE rings")
         # A sequence would keep its step even if the transaction were rolled back.
-        for change in ("SELECT id, nextval('rings') FROM birds", "SELECT 1; COMMIT; DROP TABLE birds"):
+        for change in (
+            "SELECT id, nextval('rings') FROM birds",
+            "SELECT 1; COMMIT; DROP TABLE birds",
+        ):
             with pytest.raises(InputError, match=r"read-only transaction|multiple commands"):
                 read_table(query(tmp_path, url, change))
     # The server has stopped.
@@ -170,6 +173,16 @@ def test_a_sqlite_file_is_found_beside_its_description(tmp_path):
         assert read_table(source).ids.to_list() == ["7", "8"]
     with pytest.raises(InputError, match="not a database URL"):
         read_table(query(tmp_path, "lab.db", "SELECT 1"))
+
+
+def test_a_matrix_with_a_column_per_record_is_told_so(typed, tmp_path):
+    typed.to_csv(tmp_path / "birds.csv", index=False)
+    genes = np.random.default_rng(0).normal(size=(40, len(typed)))
+    pd.DataFrame(genes, [f"G{at}" for at in range(40)], typed["id"].tolist()).to_csv(
+        tmp_path / "rna.csv"
+    )
+    with pytest.raises(InputError, match=r"columns of 'rna' .* set transposed = true"):
+        simulate([tmp_path / "birds.csv", tmp_path / "rna.csv"], tmp_path / "out")
 
 
 def set_cells(rows, value):

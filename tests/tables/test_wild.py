@@ -64,7 +64,9 @@ REAL = {
     "lab values": lambda rng, n: rng.lognormal(3, [0.5, 1, 2, 3] * 5, (n, 20)),
     "ages up to 99": lambda rng, n: np.r_[rng.integers(20, 70, n), 99][:, None],
     "one count of 99 among zeros": lambda rng, n: np.r_[np.zeros(n), 1, 99][:, None],
-    "a long tail that ends in 9999": lambda rng, n: np.r_[np.geomspace(0.01, 6e3, n), 9999][:, None],
+    "a long tail that ends in 9999": lambda rng, n: np.r_[np.geomspace(0.01, 6e3, n), 9999][
+        :, None
+    ],
     "around 999": lambda rng, n: rng.integers(998, 1001, (n, 2)),
 }
 

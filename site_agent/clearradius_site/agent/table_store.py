@@ -27,8 +27,14 @@ from clearradius_site.summarise.carry import as_newcomers
 from clearradius_site.summarise.history import Grouping, History
 from clearradius_site.summarise.next_version import NextVersion
 from clearradius_site.summary.summary import Summary
-from clearradius_site.tables import ColumnsChanged, Encoding, Table, read_table, source_files
-from clearradius_site.tables.sources import describe
+from clearradius_site.tables import (
+    ColumnsChanged,
+    Encoding,
+    Table,
+    read_description,
+    read_table,
+    source_files,
+)
 
 
 class TableStore:
@@ -90,7 +96,7 @@ class TableStore:
         site, policy = self._site, self._site.policy.read()
         # The stamp is taken first, so that a change during the read is noticed next time.
         seen, settings = self._stamp(name, policy), policy.tables[name]
-        choices = describe(site.path(settings.source)).choices
+        choices = read_description(site.path(settings.source)).choices
         live = live_versions(site, name)
         approved = next((version for version in live if version.approved), None)
         base = TableCopy(site.copies / approved.copy) if approved else None

@@ -39,7 +39,8 @@ def feature_origins(used: Iterable[int], readings: Mapping[int, Reading]) -> lis
 
 def feature_batches(blocks: Iterable[Cells], origins: list[Origin]) -> Batches:
     """Return a way through the features' raw values, with categories spread over 0/1 features."""
-    columns, levels = np.array(origins).T
+    columns = np.array([origin.column for origin in origins])
+    levels = np.array([origin.level for origin in origins])
     one_hot, step = np.flatnonzero(levels >= 0), batch_rows(len(origins))
 
     def batches() -> Iterator[Matrix]:

@@ -71,11 +71,12 @@ def may_be_wild(columns: Floats, distances: Floats, counts: NDArray[Any]) -> NDA
     """Flag the columns worth screening. Each has a sorted row, with NaN after its count."""
     rows = np.arange(len(columns))
     least, most = columns[:, 0], columns[rows, np.maximum(counts - 1, 0)]
-    suspect: NDArray[np.bool_] = _jumps(distances, counts).any(axis=1)
+    suspect = np.asarray(_jumps(distances, counts).any(axis=1))
     for end in (least, most):
         suspect |= (np.isin(end, _ANSWER_CODES) & (np.abs(end) > 3)) | (np.abs(end) >= 1e300)
     suspect |= np.isin(least, _ANSWER_CODES) & (most > 1) & ~(columns == 0).any(axis=1)
-    return suspect | ((most % 50 == 0) & (columns[rows, np.maximum(counts - 3, 0)] == most))
+    suspect |= (most % 50 == 0) & (columns[rows, np.maximum(counts - 3, 0)] == most)
+    return suspect
 
 
 def screen(values: Floats) -> Screened:
