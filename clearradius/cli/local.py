@@ -59,6 +59,10 @@ def simulate(
     id_column: Annotated[
         str | None, Option("--id", metavar="COLUMN", help="The column that links records.")
     ] = None,
+    describe: Annotated[
+        list[Path] | None,
+        Option(metavar="FILE", help="A site that only describes the clusters. Repeatable."),
+    ] = None,
     target: options.Target = None,
     method: options.MethodOption = options.Method.joint,
     alpha: options.Alpha = None,
@@ -94,6 +98,7 @@ def simulate(
     simulation = runner.plan_simulation(
         files,
         out,
+        describe=describe or (),
         assign=assign,
         id_column=id_column,
         scale=scale.value,

@@ -29,7 +29,7 @@ class HttpTransport:
             linked = {name: status.sites[name].linked or 0 for name in request.partners}
             return FinishedJob({request.target: listed, **linked})
         result = federation.result(request.target)
-        models = {name: federation.model(name) for name in request.sites}
+        models = {name: federation.model(name) for name in request.clustering_sites}
         return FinishedJob(result.findings.linked, result, models)
 
 

@@ -15,6 +15,7 @@ from clearradius_shared.errors import InputError
 from clearradius_shared.plan import JobRequest
 from clearradius_shared.progress import OnProgress, ignore_progress
 from clearradius_site.jobs.result import Result
+from clearradius_site.outputs.statistics.survival_columns import read_survival
 from clearradius_site.outputs.write import FILES, write_results
 from clearradius_site.summary.summary import Scale
 
@@ -25,6 +26,7 @@ def plan_simulation(
     files: Sequence[Path],
     out: Path | None,
     *,
+    describe: Sequence[Path] = (),
     assign: Path | None = None,
     id_column: str | None = None,
     scale: Scale = "auto",
@@ -39,15 +41,18 @@ def plan_simulation(
     if assign and out and assign.resolve() == out.resolve():
         raise InputError("--out would overwrite the result that --assign names; choose another.")
     if out:
-        _check_writable(out, files)
+        _check_writable(out, [*files, *describe])
     earlier = load_sites(assign) if assign else {}
     sites = _name_sites(files, list(earlier))
+    describing = _name_sites(describe, ())
+    options["describing"] = dict.fromkeys(describing, DEFAULT_TABLE)
     if earlier:
-        request = assignment_request(next(iter(earlier.values())).model.plan, list(sites))
+        plan = next(iter(earlier.values())).model.plan
+        request = assignment_request(plan, list(sites), options["describing"])
     else:
         tables = dict.fromkeys(sites, DEFAULT_TABLE)
         request = build_request(tables, purpose="Simulation", **options)
-    return Simulation(request, sites, out, id_column, scale, earlier)
+    return Simulation(request, sites | describing, out, id_column, scale, earlier)
 
 
 def simulate(
@@ -80,6 +85,9 @@ def run_job(
     """Run one job, with the checks that only someone who holds every table can make."""
     tables = {name: site.table for name, site in transport.sites.items()}
     checks.check_clusterable(request, tables)
+    for table in tables.values():
+        # An outcome that cannot be analysed is refused now, and not after the job.
+        read_survival(table)
     with checks.naming_respelled_ids(tables, request.target):
         return transport.run(request, on_progress)
 
@@ -95,6 +103,7 @@ def fitted_sites(transport: Transport, job: FinishedJob) -> dict[str, FittedSite
     return {
         name: FittedSite.of(site.table, site.summary, job.models[name])
         for name, site in transport.sites.items()
+        if name in job.models
     }
 
 

@@ -73,6 +73,7 @@ class SummaryFile:
     stability: dict[str, Any] | None
     contributions: dict[str, Contribution]
     link_checks: dict[str, LinkCheck]
+    linkage: dict[str, dict[str, Any]]
     validation: list[Recurrence] | None
     survival: dict[str, SurvivalStatistics]
     not_released: list[str]
@@ -127,6 +128,10 @@ def summary_file(
         else None,
         contributions=findings.contributions,
         link_checks=findings.link_checks,
+        linkage={
+            peer: {"linked": link.linked, "firm": link.firm, **link.model_dump()}
+            for peer, link in findings.linkage.items()
+        },
         validation=recurrences(result) if plan.assign and is_target else None,
         survival={each.site: each.survival for each in statistics if each.survival},
         not_released=[site for site in plan.partners if is_target and site not in described],

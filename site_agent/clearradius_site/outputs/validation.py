@@ -8,7 +8,7 @@ All is measured on the result's sample, in the coordinates that the method uses 
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.spatial.distance import cdist
+import scipy
 
 from clearradius_shared.limits import MIN_GROUP_SIZE
 from clearradius_site.jobs.result import Result
@@ -67,7 +67,7 @@ def _cosines(first: Floats, second: Floats) -> Floats:
 
 
 def _nearest_neighbours_label(points: Floats, labels: Labels) -> Labels:
-    distances = cdist(points, points, "sqeuclidean")
+    distances = scipy.spatial.distance.cdist(points, points, "sqeuclidean")
     np.fill_diagonal(distances, np.inf)
     nearest: Labels = labels[distances.argmin(axis=1)]
     return nearest
@@ -93,7 +93,7 @@ def _separation(points: Floats, prototypes: Floats) -> Floats:
 
     a is a point's distance to that prototype, and b its distance to the next nearest.
     """
-    distances = cdist(points, prototypes)
+    distances = scipy.spatial.distance.cdist(points, prototypes)
     own, other = np.partition(distances, 1, axis=1)[:, :2].T
     nearest, widths = distances.argmin(axis=1), 1 - own / np.where(other > 0, other, np.inf)
     sizes = np.bincount(nearest, minlength=len(prototypes))

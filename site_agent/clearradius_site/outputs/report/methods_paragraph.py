@@ -12,6 +12,7 @@ _METHODS = {
     "joint": "a mixture model in which the sites' evidence multiplies",
     "classic": "Pedrycz's collaborative fuzzy c-means with the clear radius of Gao et al., 2018",
 }
+_LINKED_BY = {"id": "their IDs", "person": "match keys made of personal details"}
 
 
 def methods_paragraph(
@@ -40,7 +41,8 @@ def _about_sites(findings: Findings, summary: SummaryFile) -> Iterator[str]:
     )
     if not plan.partners:
         return
-    yield "Records were linked by private set intersection."
+    if ways := sorted({_LINKED_BY[link.by] for link in findings.linkage.values()}):
+        yield f"Records were linked by {listed(ways)}."
     left_out = [site for site, check in findings.link_checks.items() if check.left_out]
     weights = plan.weights(plan.target)
     by_weight: dict[float, list[str]] = {}

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 import numpy as np
-from scipy import stats
+import scipy
 
 from clearradius_site.outputs.statistics.moments import Floats
 from clearradius_site.outputs.statistics.rounding import significant
@@ -20,7 +20,7 @@ def numbers_association(clusters: Sequence[Floats], *, coarse: bool) -> Associat
     """
     if len(clusters) < 2 or np.ptp(np.concatenate(clusters)) == 0:
         return None
-    statistic, p = stats.kruskal(*clusters)
+    statistic, p = scipy.stats.kruskal(*clusters)
     digits = 1 if coarse else 4
     return Association(
         test="Kruskal-Wallis",
@@ -41,7 +41,7 @@ def levels_association(levels: Iterable[Sequence[Count | None]]) -> Association 
     table = table[table.any(axis=1)][:, table.any(axis=0)]
     if min(table.shape) < 2:
         return None
-    statistic, p, _, expected = stats.chi2_contingency(table, correction=False)
+    statistic, p, _, expected = scipy.stats.chi2_contingency(table, correction=False)
     has_ranges = not all(count.is_exact for level in counts for count in level)
     return Association(
         test="chi-square",

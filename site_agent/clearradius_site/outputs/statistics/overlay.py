@@ -9,8 +9,8 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy.linalg import qr
 
 from clearradius_site.outputs.statistics.moments import Labels
 
@@ -55,7 +55,7 @@ class Overlay:
         search is greedy: it may refuse what is safe, but never accepts what is not.
         """
         for _ in range(self._group_size):
-            _, by_preference = qr(self._indicators.T * left, mode="r", pivoting=True)
+            _, by_preference = scipy.linalg.qr(self._indicators.T * left, mode="r", pivoting=True)
             basis = by_preference[: self._rank]
             if np.linalg.matrix_rank(self._indicators[basis] * left[basis, None]) < self._rank:
                 return False

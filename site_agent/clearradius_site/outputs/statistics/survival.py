@@ -10,8 +10,8 @@ from itertools import takewhile
 
 import numpy as np
 import polars as pl
+import scipy
 from numpy.typing import NDArray
-from scipy import stats
 
 from clearradius_site.outputs.statistics.moments import Floats, Labels
 from clearradius_site.outputs.statistics.overlay import Overlay
@@ -126,7 +126,7 @@ def _curve(
 
 def _kaplan_meier(time: Floats, event: Mask, moments: Sequence[float]) -> list[dict[str, float]]:
     """The estimate at each moment, with Greenwood's interval on the log-log scale."""
-    from statsmodels.duration.survfunc import SurvfuncRight  # type: ignore[import-untyped]
+    from statsmodels.duration.survfunc import SurvfuncRight
 
     curve = SurvfuncRight(time, event.astype(int))
     passed = np.searchsorted(curve.surv_times, moments, side="right")
@@ -148,7 +148,7 @@ def _logrank_p(time: Floats, event: Mask, labels: Labels, least: int) -> float |
     except np.linalg.LinAlgError:
         return None
     # The p-value of statsmodels is one less the distribution function, which is 0 below 1e-16.
-    return significant(stats.chi2.sf(statistic, freedom))
+    return significant(scipy.stats.chi2.sf(statistic, freedom))
 
 
 def _hazard_ratios(
@@ -176,7 +176,7 @@ def _hazard_ratios(
                 hazard_ratio=significant(np.exp(log_ratio)),
                 low=significant(np.exp(log_ratio - _Z * error)),
                 high=significant(np.exp(log_ratio + _Z * error)),
-                p=significant(2 * stats.norm.sf(abs(log_ratio) / error)),
+                p=significant(2 * scipy.stats.norm.sf(abs(log_ratio) / error)),
             )
     return reference + 1, tuple(ratios)
 
@@ -193,7 +193,7 @@ def _design(cells: pl.Series) -> Floats:
 
 def _cox(time: Floats, event: Mask, design: Floats) -> list[tuple[float, float]] | None:
     """Each coefficient with its standard error, with Efron's rule for ties; None if none fit."""
-    from statsmodels.duration.hazard_regression import PHReg  # type: ignore[import-untyped]
+    from statsmodels.duration.hazard_regression import PHReg
 
     if np.linalg.matrix_rank(design) < design.shape[1]:
         return None
