@@ -15,7 +15,7 @@ from clearradius_site.jobs.stored import StoredModel
 from clearradius_site.protocol.linking import listed_records
 from clearradius_site.protocol.links import Link, LinkStore
 from clearradius_site.protocol.machine import SiteMachine
-from clearradius_site.protocol.matching import Indices, Keys, MatchKeys, match, shared_names
+from clearradius_site.protocol.matching import ANY_CASE_ID, EXACT_ID, Indices, Keys, MatchKeys, match, shared_names
 from clearradius_site.summary.summary import Summary
 
 
@@ -58,6 +58,9 @@ def linked_stores(
             names = shared_names(keys[partner].names, keys[target].names)
         except JobError as error:
             raise JobError(error.reason, error.reason.explain(partner)) from None
+        same_ids = np.array_equal(summaries[partner].digests, summaries[target].digests)
+        if names == (ANY_CASE_ID,) and same_ids:
+            names = (EXACT_ID,)  # The links are the same, and no ID need be hashed again.
         if names not in target_lists:
             target_lists[names] = keys[target].matrix(names, records[target])
         matches = match(names, keys[partner].matrix(names, records[partner]), target_lists[names])

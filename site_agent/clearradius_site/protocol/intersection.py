@@ -10,7 +10,7 @@ Batches keep each step short and its messages small, whatever the size of the ta
 
 import math
 from collections.abc import Generator, Sequence
-from functools import lru_cache
+from functools import partial
 
 import numpy as np
 
@@ -36,13 +36,11 @@ class Blinder:
         # Lists on other keys get other exponents, so that no two lists share a point.
         self._exponent = derive_key(secret, "exponent", *names)
         self._domain, self._store = b"clearradius link" + plan.digest, store
-        self._list_name = derive_key(plan.digest, *names).hex()
         self._keys = keys.flatten()
         # A random key in each gap hides which details a record lacks.
         gaps = self._keys == NO_KEY
         self._keys[gaps] = psi.random_words(derive_key(secret, "gaps", *names), int(gaps.sum()))
-        # The target sends one batch to several partners in turn.
-        self.points = lru_cache(maxsize=1)(self._points)
+        self._latest = -1, b""
 
     def steps(self, their_records: int) -> int:
         """Count the steps that the two lists and the last batch's tags take."""
@@ -58,14 +56,18 @@ class Blinder:
         if not points:
             return b""
         name = f"tags {batch} of {peer}"
-        return self._store.remembered(name, lambda: psi.tag(points, self._exponent))
+        return self._store.remembered(name, partial(psi.tag, points, self._exponent))
 
-    def _points(self, batch: int) -> bytes:
+    def points(self, batch: int) -> bytes:
+        """Blind one batch of the list. The target asks for it once for each partner."""
         keys = self._keys[batch * BATCH_POINTS :][:BATCH_POINTS]
         if not len(keys):
             return b""
-        name = f"points {batch} of {self._list_name}"
-        return self._store.remembered(name, lambda: psi.blind(keys, self._exponent, self._domain))
+        if self._latest[0] != batch:
+            blind = partial(psi.blind, keys, self._exponent, self._domain)
+            name = f"points {batch} on {', '.join(self.names)}"
+            self._latest = batch, self._store.remembered(name, blind)
+        return self._latest[1]
 
 
 def as_target(own: Blinder, partner: str, records: int) -> Generator[Batch, Bytes, None]:

@@ -79,11 +79,18 @@ def match(names: Sequence[str], partner: Keys, target: Keys) -> Matches:
 
 def _equal_keys(ours: Keys, theirs: Keys) -> tuple[Indices, Indices]:
     """Find the places in two columns that hold the same key."""
-    our_order, their_order = np.argsort(ours).astype(np.int32), np.argsort(theirs).astype(np.int32)
-    ours, theirs = ours[our_order], theirs[their_order]
+    (ours, our_order), (theirs, their_order) = _sorted(ours), _sorted(theirs)
     places = np.searchsorted(theirs, ours)
     equal = (theirs.take(places, mode="clip") == ours) & (ours != NO_KEY)
     return our_order[equal], their_order[places[equal]]
+
+
+def _sorted(keys: Keys) -> tuple[Keys, Indices]:
+    """Sort keys, and say where each was. Those of exact IDs come sorted."""
+    if (keys[:-1] <= keys[1:]).all():
+        return keys, np.arange(len(keys), dtype=np.int32)
+    order = np.argsort(keys).astype(np.int32)
+    return keys[order], order
 
 
 def _is_sole_best(records: Indices, agreeing: NDArray[np.int8]) -> NDArray[np.bool_]:

@@ -26,7 +26,8 @@ def exact_keys(summary: Summary) -> MatchKeys:
 def case_matters(ids: pl.Series) -> bool:
     """Say whether two of the IDs differ only in letter case."""
     # IDs are distinct, so those that are all in one case need no closer look.
-    if not (ids.str.contains(r"\p{Ll}").any() and ids.str.contains(r"[^a-z0-9_.-]").any()):
+    joined = ids.str.join("").item()
+    if joined == joined.upper() or joined == joined.lower():
         return False
     keys = np.sort(_hashed(ids.str.to_uppercase()))
     return bool((keys[1:] == keys[:-1]).any())
@@ -39,11 +40,9 @@ def _id_keys(ids: pl.Series | None, summary: Summary) -> MatchKeys:
         return exact
 
     def column(name: str) -> Keys:
-        return (
-            _hashed(ids.str.to_uppercase())[summary.rows]
-            if name == ANY_CASE_ID
-            else exact.column(name)
-        )
+        if name == EXACT_ID:
+            return exact.column(name)
+        return _hashed(ids.str.to_uppercase())[summary.rows]
 
     return MatchKeys((EXACT_ID, ANY_CASE_ID), column)
 
