@@ -90,7 +90,7 @@ def test_the_table_has_a_row_for_every_route(service):
 
 @pytest.mark.parametrize("route", ROUTES)
 def test_each_caller_gets_what_its_role_allows(service, route):
-    plan = service.submit("site", "partner", purpose="confidential purpose")
+    plan = service.submit("site", "partner", purpose=f"confidential purpose of {route}")
     post = envelope(plan, 0, "site")
     taken = hash_secret(service.member("partner").credential.token)
     request = build_request({"partner": "main"}, clusters=2, purpose="Another")

@@ -65,6 +65,12 @@ def test_listed_ids_are_counted_over_the_study_in_both_directions(pair, site):
     assert link(pair) == (90, True)
 
 
+def test_jobs_submitted_together_link_once(pair):
+    pair.lab.set(max_listed=90)
+    jobs = [pair.submit(), pair.submit(link_only=True), pair.submit(link_only=True)]
+    assert [pair.wait(job).failure for job in jobs] == [None] * 3
+
+
 def test_a_restart_between_batches_repeats_no_work_and_progress_is_shown(pair, monkeypatch):
     monkeypatch.setattr(intersection, "BATCH_POINTS", 30)
     blinded, blind = [], psi.blind

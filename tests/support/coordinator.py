@@ -92,7 +92,8 @@ class Coordinator:
         """Enrol `sites` and return the plan of a new job among them."""
         for site in sites:
             self.member(site)
-        options = {"clusters": 3, "purpose": "A test", **options}
+        # In one study, a job would wait for the links of the one before.
+        options = {"clusters": 3, "purpose": f"Test {secrets.token_hex(4)}", **options}
         return self.analyst().submit(build_request(dict.fromkeys(sites, "main"), **options)).plan
 
     def play(self, plan, steps, make=None):

@@ -24,6 +24,7 @@ from clearradius_shared import api
 from clearradius_shared.api import Failure, JobStatus, Member, Role, SiteProgress, State
 from clearradius_shared.errors import Reason
 from clearradius_shared.limits import PROTOCOL_VERSION
+from clearradius_shared.messages import Phase
 from clearradius_shared.plan import JobRequest, Plan
 
 WORK = "work"
@@ -154,6 +155,8 @@ class Scheduler:
             self._step_began[job_id] = time.monotonic()
             self.envelopes.forget(job_id, before=job.step - 1)
             self._announce(job_id)
+            if job.sites[job.plan.target].round == 1:
+                self._catch_up()
 
     def fail(self, job: Job, party: str, reason: Reason) -> Job:
         failure = Failure(party=party, reason=reason)
@@ -185,20 +188,25 @@ class Scheduler:
 
         A job that awaits an absent site counts against that site's own allowance of
         `max_running_jobs` instead of the common one, so it holds up no job of other sites.
+        A job also waits while another is making the links that it needs, and then reuses them.
         """
         limit = self._settings.max_running_jobs
         # The common allowance is counted under None.
         used: Counter[str | None] = Counter()
         startable = []
+        linking: list[Plan] = []
         for job in (*self._in(State.RUNNING), *self._in(State.QUEUED)):
             awaited = job.plan.sites if job.state == State.QUEUED else self.awaited(job)
             absent: list[str | None] = [site for site in awaited if self.presence.is_absent(site)]
             allowances = absent or [None]
             if job.state == State.QUEUED:
-                if any(used[each] >= limit for each in allowances):
+                same_links = any(_needs_same_links(job.plan, other) for other in linking)
+                if same_links or any(used[each] >= limit for each in allowances):
                     continue
                 startable.append(job)
             used.update(allowances)
+            if job.plan.partners and job.sites[job.plan.target].phase != Phase.ROUNDS:
+                linking.append(job.plan)
         return startable
 
     def _overdue(self, job: Job, site: str) -> bool:
@@ -236,6 +244,10 @@ class Scheduler:
                 self._announce(WORK)
         for state in (State.QUEUED, State.RUNNING):
             self.metrics.jobs.labels(state.value).set(len(self._in(state)))
+
+
+def _needs_same_links(plan: Plan, other: Plan) -> bool:
+    return (plan.purpose, plan.target, plan.tables) == (other.purpose, other.target, other.tables)
 
 
 def ended(job: Job) -> Refusal:

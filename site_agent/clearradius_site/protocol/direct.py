@@ -15,7 +15,15 @@ from clearradius_site.jobs.stored import StoredModel
 from clearradius_site.protocol.linking import listed_records
 from clearradius_site.protocol.links import Link, LinkStore
 from clearradius_site.protocol.machine import SiteMachine
-from clearradius_site.protocol.matching import ANY_CASE_ID, EXACT_ID, Indices, Keys, MatchKeys, match, shared_names
+from clearradius_site.protocol.matching import (
+    ANY_CASE_ID,
+    EXACT_ID,
+    Indices,
+    Keys,
+    MatchKeys,
+    match,
+    shared_names,
+)
 from clearradius_site.summary.summary import Summary
 
 
