@@ -1,6 +1,7 @@
 """Table 1: every site's columns by cluster, from the statistics that the sites have given."""
 
 import math
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -16,6 +17,7 @@ from clearradius_site.outputs.statistics.rounding import significant, to_step
 from clearradius_site.protocol.statistics import ColumnStatistics, Count, Numbers, SiteStatistics
 
 WITHHELD = "–"
+_TRAILING_ZEROS = re.compile(r"\.0+$")
 _SCHEMA = {
     **dict.fromkeys(("site", "column", "level", "use", "cluster"), pl.String),
     "n": pl.Int64,
@@ -135,9 +137,13 @@ def _number_cell(records: int | None, numbers: Numbers, kind: str, spread: float
         return Cell(figures, usual, usual)
     text, quartiles = shown(numbers.mean), ""
     if numbers.sd is not None:
-        text += f" ({figure(numbers.sd)}{' days' * (kind == 'date')})"
+        text += f" ({figure(numbers.sd, spread)}{' days' * (kind == 'date')})"
     if numbers.median is not None and numbers.quartiles:
-        quartiles = f"{shown(numbers.median)} [{', '.join(map(shown, numbers.quartiles))}]"
+        # Trailing zeros would claim digits that rounding has dropped.
+        median, q1, q3 = (
+            _TRAILING_ZEROS.sub("", shown(x)) for x in (numbers.median, *numbers.quartiles)
+        )
+        quartiles = f"{median} [{q1}, {q3}]"
     return Cell(figures, shown(numbers.mean), text, quartiles)
 
 

@@ -136,7 +136,7 @@ def _legend(chart: Figure, y: float) -> None:
     chart.text(2, y, "Standard deviations from the overall mean", fill=MUTED)
     for step in range(9):
         difference = (step - 4) * _REACH / 4
-        chart.box(262 + 20 * step, y - 5, 20, 10, _shade(difference))
+        chart.box(272 + 20 * step, y - 5, 20, 10, _shade(difference))
         if step % 2 == 0:
             label = f"{difference:+.0f}".replace("-", "−").replace("+0", "0")
-            chart.text(272 + 20 * step, y + 15, label, "middle", fill=MUTED, font_size=11)
+            chart.text(282 + 20 * step, y + 15, label, "middle", fill=MUTED, font_size=11)

@@ -12,7 +12,8 @@ from clearradius_site.outputs.statistics.small_counts import guarded_counts
 from clearradius_site.protocol.statistics import ColumnStatistics, Numbers
 
 YES, NO = "yes", "no"
-# A quantile is some record's value, so it is rounded to a step of at most this share of the spread.
+# A quantile is some record's value, so it is rounded to a step of at most this share of the cluster's
+# interquartile range, or of its standard deviation if that range is 0.
 _QUANTILE_STEP = 1 / 4
 _MEAN_STEP = 1 / 1000
 # A count, a mean and a standard deviation together give the counts of up to this many values.
@@ -74,11 +75,8 @@ def describe_numbers(
         for cluster, size in enumerate(records)
         if size
     }
-    spread = _spread(values[known])
     numbers = {
-        cluster: _numbers(
-            sample, column.mean[0, cluster], column.sd[0, cluster], spread, group_size
-        )
+        cluster: _numbers(sample, column.mean[0, cluster], column.sd[0, cluster], group_size)
         for cluster, sample in samples.items()
     }
     association = None
@@ -100,20 +98,13 @@ def _records(column: Moments, group_size: int) -> tuple[int | None, ...]:
     return tuple(int(size) if size >= max(group_size, 1) else None for size in column.records[0])
 
 
-def _spread(values: Floats) -> float:
-    """The interquartile range, or the standard deviation if most of the values are equal."""
-    if not len(values):
-        return 0.0
-    low, high = np.quantile(values, [0.25, 0.75])
-    return float(high - low or values.std())
-
-
-def _numbers(ordered: Floats, mean: float, sd: float, spread: float, group_size: int) -> Numbers:
+def _numbers(ordered: Floats, mean: float, sd: float, group_size: int) -> Numbers:
     """Describe one cluster's sorted values, leaving out each figure that would expose a few."""
     if not len(ordered):
         return Numbers()
     places = np.multiply([0.25, 0.5, 0.75], len(ordered) - 1)
     quantiles = np.interp(places, np.arange(len(ordered)), ordered)
+    spread = quantiles[2] - quantiles[0] or ordered.std()
     step = spread * (_QUANTILE_STEP if group_size else _MEAN_STEP)
     low, median, high = (to_step(quantile, step) for quantile in quantiles)
     repeats = np.unique_counts(ordered).counts
@@ -121,7 +112,7 @@ def _numbers(ordered: Floats, mean: float, sd: float, spread: float, group_size:
     has_mean = len(ordered) - repeats.max() >= group_size or len(repeats) == len(ordered)
     solvable = len(repeats) <= _SOLVABLE_VALUES and repeats.min() < group_size
     return Numbers(
-        mean=to_step(mean, spread * _MEAN_STEP) if has_mean else None,
+        mean=to_step(mean, np.nan_to_num(sd) * _MEAN_STEP) if has_mean else None,
         sd=significant(sd) if has_mean and not solvable and np.isfinite(sd) else None,
         # A quantile needs a group of records on either side of it.
         median=median if len(ordered) >= 2 * group_size else None,

@@ -11,7 +11,8 @@ def significant(value: float, digits: int = 4) -> float:
 def to_step(value: float, largest_step: float) -> float:
     """Round to a multiple of the greatest power of ten that is at most `largest_step`."""
     if not largest_step > 0:
-        return float(value)
+        # Values that are all equal have only the noise of their storage to drop.
+        return significant(value, 7)
     return round(float(value), -math.floor(math.log10(largest_step))) + 0.0
 
 
