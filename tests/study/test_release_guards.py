@@ -133,6 +133,14 @@ def test_the_same_clusters_can_be_released_again_and_other_ones_too(table):
     assert second.survival.logrank_p is not None
 
 
+def test_a_separate_cohort_is_released_as_if_it_were_the_first(table):
+    first, second = (
+        np.where(np.arange(RECORDS) // 100 == k, np.arange(RECORDS) % 2, -1) for k in (0, 1)
+    )
+    alone = statistics_for_release("site", table, second, 2, GROUP)
+    assert statistics_for_release("site", table, second, 2, GROUP, [first]) == alone
+
+
 def test_a_record_that_has_left_the_table_cannot_be_found_by_subtraction(table):
     halves = np.arange(RECORDS + 1) % 2
     with pytest.raises(InputError, match="differ from those of an earlier release"):

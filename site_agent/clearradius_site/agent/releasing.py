@@ -11,14 +11,14 @@ from clearradius_shared.errors import InputError, JobError
 from clearradius_shared.files import write_private
 from clearradius_site.agent.eligibility import EligibilityCheck
 from clearradius_site.agent.policy import consent
-from clearradius_site.agent.policy.studies import Study, find_study
+from clearradius_site.agent.policy.studies import Study, find_study, list_studies
 from clearradius_site.agent.state import Site
 from clearradius_site.agent.store import results
 from clearradius_site.agent.store.jobs import Job, list_jobs
 from clearradius_site.agent.store.received import received_statistics, releasing_partners
 from clearradius_site.agent.store.release_history import ReleaseHistory
 from clearradius_site.agent.store.table_copies import TableCopy
-from clearradius_site.client.connection import Connection
+from clearradius_site.client.connection import Connection, Refused
 from clearradius_site.client.releases import send_release
 from clearradius_site.jobs.result import Result
 from clearradius_site.outputs.labels import row_labels
@@ -69,7 +69,7 @@ def draft_release(site: Site, job: Job) -> Draft:
             f"The rule 'max_releases' allows statistics for {policy.max_releases} clusterings of "
             "this version of the table, and they are used up."
         )
-    clusters, earlier = result.findings.clusters, before.covering(len(labels))
+    clusters, earlier = result.findings.clusters, list(before.labels)
     own = statistics_for_release(
         site.name,
         copy.table,
@@ -114,33 +114,35 @@ def release_in_advance(site: Site, connection: Connection, job: Job) -> None:
     passed_on = releasing_partners(site, job)
     try:
         send(site, connection, draft_release(site, job))
-    except (InputError, JobError):
+    except (InputError, JobError, Refused):
         _mark(site, job, passed_on)
         raise
 
 
 def due_in_advance(site: Site) -> list[Job]:
     """List the jobs whose studies allow release in advance, and that have something new."""
-    due = []
-    for job in list_jobs(site, state="finished"):
-        can_describe = job.plan.share_labels or site.name == job.plan.target
-        if can_describe and results.result_file(site, job).exists() and _is_news(site, job):
-            study = _study(site, job)
-            if study and study.proposal and study.proposal.release_in_advance:
-                due.append(job)
-    return due
-
-
-def _study(site: Site, job: Job) -> Study | None:
-    with site.database.transaction(write=False) as connection:
-        return find_study(connection, job.plan.purpose, job.plan.tables[site.name])
+    allowing = {
+        study.id
+        for study in list_studies(site)
+        if study.proposal and study.proposal.release_in_advance
+    }
+    return [
+        job
+        for job in (list_jobs(site, state="finished") if allowing else ())
+        if job.study in allowing
+        and (job.plan.share_labels or site.name == job.plan.target)
+        and results.result_file(site, job).exists()
+        and _is_news(site, job)
+    ]
 
 
 def _allowing_study(site: Site, job: Job) -> Study:
     """The study must still allow the job: it may have ended, or been withdrawn."""
     if job.state == "failed":
         raise InputError(f"Job {job.id} failed, so it has nothing to release.")
-    return consent.check_plan(job.plan, site.name, site.policy.read(), _study(site, job))
+    with site.database.transaction(write=False) as connection:
+        study = find_study(connection, job.plan.purpose, job.plan.tables[site.name])
+    return consent.check_plan(job.plan, site.name, site.policy.read(), study)
 
 
 def _marker(site: Site, job: Job) -> Path:

@@ -57,10 +57,6 @@ class ReleaseHistory:
             labels=np.hstack([labels, np.delete(self.labels, places, axis=1)]),
         )
 
-    def covering(self, rows: int) -> list[Labels]:
-        """The labels of the releases that covered any of the first `rows` records."""
-        return [labels for labels in self.labels if (labels[:rows] >= 0).any()]
-
     def including(self, version: int, first_labels: Labels) -> Self:
         """Add a release of the first records, unless that version's same clusters are there."""
         new = np.pad(first_labels, (0, len(self.records) - len(first_labels)), constant_values=-1)

@@ -12,8 +12,8 @@ from clearradius_site.outputs.statistics.small_counts import guarded_counts
 from clearradius_site.protocol.statistics import ColumnStatistics, Numbers
 
 YES, NO = "yes", "no"
-# A quantile is some record's value, so it is rounded to a step of at most this share of the cluster's
-# interquartile range, or of its standard deviation if that range is 0.
+# A quantile is some record's value, so it is rounded to a step of at most this share of the
+# cluster's interquartile range, or of its standard deviation if that range is 0.
 _QUANTILE_STEP = 1 / 4
 _MEAN_STEP = 1 / 1000
 # A count, a mean and a standard deviation together give the counts of up to this many values.

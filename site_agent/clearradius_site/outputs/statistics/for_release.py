@@ -44,8 +44,9 @@ def statistics_for_release(
     labels, overlay = releasable_labels(labels, group_size), None
     if earlier:
         padded = np.pad(labels, (0, len(earlier[0]) - len(labels)), constant_values=-1)
-        if not all(same_clusters(padded, each) for each in earlier):
-            overlay = Overlay([*earlier, padded], len(labels), group_size)
+        related = _sharing_records(padded, earlier)
+        if not all(same_clusters(padded, each) for each in related):
+            overlay = Overlay([*related, padded], len(labels), group_size)
     if overlay and not overlay.protects(overlay.sizes):
         raise InputError(
             "These clusters cannot be released: they differ from those of an earlier release by "
@@ -54,3 +55,16 @@ def statistics_for_release(
     moments = table_moments(table, labels, clusters)
     moments = moments.only_described() if describing else moments
     return describe_clusters(site, table, labels, moments, group_size, overlay)
+
+
+def _sharing_records(labels: Labels, earlier: Sequence[Labels]) -> list[Labels]:
+    """The earlier releases that share records with this one, directly or through each other.
+
+    Those of a separate cohort cannot be subtracted from it.
+    """
+    covered, related, rest = labels >= 0, [], list(earlier)
+    while touching := [each for each in rest if (each[covered] >= 0).any()]:
+        rest = [each for each in rest if not (each[covered] >= 0).any()]
+        related += touching
+        covered = covered | (np.array(touching) >= 0).any(axis=0)
+    return related
