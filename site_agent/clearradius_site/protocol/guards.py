@@ -12,6 +12,7 @@ _LEAST_OVERLAP = 0.1
 
 
 def check_own_key(plan: Plan, site: str, keys: PublicKeys) -> None:
+    """Refuse a plan that lists other keys for this site than its own."""
     if plan.keys.get(site) != keys:
         raise JobError(Reason.KEY_SUBSTITUTED)
 
@@ -30,6 +31,7 @@ def check_model(plan: Plan, fitted: Plan) -> None:
 
 
 def check_step(parts: Sequence[Part], step: int) -> None:
+    """Refuse an inbox that holds a part from another step."""
     if any(part.label.step != step for part in parts):
         raise JobError(Reason.REPLAYED)
 

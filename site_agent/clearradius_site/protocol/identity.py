@@ -23,6 +23,8 @@ def derive_key(secret: bytes, *purpose: str | None) -> bytes:
 
 @dataclass(frozen=True)
 class Identity:
+    """The keys with which a site signs its messages and opens those sent to it."""
+
     secret: bytes = field(repr=False)
     """The raw Ed25519 key followed by the raw X25519 key."""
 

@@ -18,7 +18,7 @@ _SHUFFLE = Cipher(algorithms.AES(bytes(_BLOCK)), modes.ECB())
 
 
 def id_order(table: Table) -> Ordered:
-    """The IDs' digests in rising order, and their table rows."""
+    """Return the digests of a table's IDs in rising order, and the table row of each."""
     ids = table.ids
     assert ids is not None
     digests = np.empty((len(ids), 2), "<u8")
@@ -29,7 +29,7 @@ def id_order(table: Table) -> Ordered:
 
 
 def digests_of(ids: pl.Series) -> NDArray[np.uint64]:
-    """128 bits per ID. One that fits is padded with zeros; a longer one is hashed (SHA-256)."""
+    """Give each ID 128 bits. One that fits is padded with zeros, and a longer one is hashed."""
     padded = (ids + "\0" * _BLOCK).cast(pl.Binary).bin.head(_BLOCK)
     blocks = padded.bin.reinterpret(dtype=pl.Array(pl.UInt64, 2)).to_numpy(writable=True)
     long = ids.str.len_bytes() > _BLOCK
@@ -41,8 +41,11 @@ def digests_of(ids: pl.Series) -> NDArray[np.uint64]:
 
 
 def uniform_argsort(keys: NDArray[np.uint64]) -> NDArray[np.int32]:
-    """`argsort` for random keys: a plain sort of their top bits with the index in the rest is
-    much quicker, and leaves so few out of place that a merge sort finishes in one pass."""
+    """Return the order of random keys, more quickly than `argsort` does.
+
+    A plain sort of their top bits, with the index in the rest, leaves so few out of place that a
+    merge sort finishes in one pass.
+    """
     index_bits = np.uint64(2 ** len(keys).bit_length() - 1)
     packed = keys & ~index_bits
     packed |= np.arange(len(keys), dtype=np.uint64)
@@ -53,14 +56,14 @@ def uniform_argsort(keys: NDArray[np.uint64]) -> NDArray[np.int32]:
 
 
 def given_order(rows: NDArray[np.intp]) -> Ordered:
-    """For tables matched by position: a record's place in `rows` stands in for its ID."""
+    """Order a table without IDs. A record's place in `rows` stands in for its ID."""
     digests = np.zeros((len(rows), 2), "<u8")
     digests[:, 0] = np.arange(len(rows))
     return digests, rows.astype(np.int32)
 
 
 def find(digests: NDArray[np.uint64], among: NDArray[np.uint64]) -> NDArray[np.intp]:
-    """Where each of `digests` sits in the ordered `among`, or -1."""
+    """Find the place of each of `digests` in the ordered `among`, or -1 if it is not there."""
     if not len(among):
         return np.full(len(digests), -1)
     places = np.searchsorted(among[:, 0], digests[:, 0])
