@@ -140,10 +140,10 @@ def _number_cell(records: int | None, numbers: Numbers, kind: str, spread: float
         text += f" ({figure(numbers.sd, spread)}{' days' * (kind == 'date')})"
     if numbers.median is not None and numbers.quartiles:
         # Trailing zeros would claim digits that rounding has dropped.
-        median, q1, q3 = (
+        median, low, high = (
             _TRAILING_ZEROS.sub("", shown(x)) for x in (numbers.median, *numbers.quartiles)
         )
-        quartiles = f"{median} [{q1}, {q3}]"
+        quartiles = f"{median} [{low}, {high}]"
     return Cell(figures, shown(numbers.mean), text, quartiles)
 
 
