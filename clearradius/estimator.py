@@ -22,7 +22,8 @@ from clearradius.simulation.transport import PreparedSite
 from clearradius_shared.api import DEFAULT_TABLE
 from clearradius_shared.errors import InputError
 from clearradius_shared.plan import JobRequest, MethodName
-from clearradius_site.jobs.result import TIERS, Result
+from clearradius_site.jobs.result import Result
+from clearradius_site.methods.tiers import TIERS
 from clearradius_site.outputs.warnings import warnings
 from clearradius_site.summary.summary import Scale
 

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from clearradius_site.jobs.result import CLEAR, Result
+from clearradius_site.jobs.result import Result
+from clearradius_site.methods.tiers import CLEAR
 from clearradius_site.outputs.report.wording import headline, verdict
 from clearradius_site.outputs.warnings import warnings
 

@@ -10,7 +10,8 @@ import numpy as np
 from clearradius.alpha_file import read_alpha
 from clearradius_shared.errors import InputError
 from clearradius_shared.limits import MAX_CLUSTERS
-from clearradius_shared.plan import DEFAULT_ALPHA, JobRequest, Plan
+from clearradius_shared.methods import DEFAULT_METHOD, METHODS
+from clearradius_shared.plan import JobRequest, Plan
 
 AUTO_CLUSTERS = tuple(range(2, 11))
 
@@ -20,7 +21,7 @@ def build_request(
     *,
     clusters: object,
     target: str | None = None,
-    method: str = "joint",
+    method: str = DEFAULT_METHOD,
     alpha: object = None,
     delta: object = 0.15,
     describing: Mapping[str, str] | None = None,
@@ -34,8 +35,8 @@ def build_request(
     sites = list(tables)
     if target is not None and target not in sites:
         raise InputError(f"The target '{target}' is not one of the sites: {', '.join(sites)}.")
-    if method not in DEFAULT_ALPHA:
-        raise InputError(f"The method must be 'joint' or 'classic', not {method!r}.")
+    if method not in METHODS:
+        raise InputError(f"The method must be {' or '.join(map(repr, METHODS))}, not {method!r}.")
     if clusters is None and not (options.get("link_only") or options.get("assign")):
         raise InputError("Say how many clusters to find: --clusters 3, 2..8 or auto.")
     clear_above, fuzzy_below = _thresholds(delta)
@@ -44,7 +45,7 @@ def build_request(
         target=sites[0] if target is None else target,
         clusters=_cluster_counts(2 if clusters is None else clusters),
         method=method,
-        alpha=alpha if isinstance(alpha, Mapping | None) else _alpha_matrix(alpha, sites),
+        alpha=alpha if isinstance(alpha, Mapping | None) else _alpha_by_name(alpha, sites),
         clear_above=clear_above,
         fuzzy_below=fuzzy_below,
         **options,
@@ -99,8 +100,8 @@ def _thresholds(delta: object) -> tuple[float, float]:
     )
 
 
-def _alpha_matrix(alpha: object, sites: Sequence[str]) -> list[list[float]]:
-    """One number, a weight per site or a full matrix, as a matrix in name order."""
+def _alpha_by_name(alpha: object, sites: Sequence[str]) -> dict[str, Any]:
+    """One number, a weight per site or a full matrix, keyed by the sites' names."""
     count = len(sites)
     if isinstance(alpha, Path) or (isinstance(alpha, str) and Path(alpha).is_file()):
         alpha = read_alpha(Path(alpha), sites)
@@ -112,11 +113,12 @@ def _alpha_matrix(alpha: object, sites: Sequence[str]) -> list[list[float]]:
         raise InputError(
             f"alpha must be one number, {count} weights or a {count} × {count} matrix."
         )
-    matrix = given if given.ndim == 2 else given * (1 - np.eye(count))
     if not (given >= 0).all():
         raise InputError("alpha cannot be negative or missing.")
-    by_name = sorted(range(count), key=sites.__getitem__)
-    return list(matrix[np.ix_(by_name, by_name)].tolist())
+    if given.ndim < 2:
+        return dict(zip(sites, np.broadcast_to(given, count).tolist(), strict=True))
+    rows = (dict(zip(sites, row, strict=True)) for row in given.tolist())
+    return dict(zip(sites, rows, strict=True))
 
 
 def assignment_request(

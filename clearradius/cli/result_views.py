@@ -4,7 +4,8 @@ import numpy as np
 
 from clearradius.cli.terminal import say, table
 from clearradius.simulation.transport import FinishedJob, Simulation
-from clearradius_site.jobs.result import FUZZY, Result
+from clearradius_site.jobs.result import Result
+from clearradius_site.methods.tiers import FUZZY
 from clearradius_site.outputs.report.wording import headline, verdict
 from clearradius_site.outputs.write import REPORT
 

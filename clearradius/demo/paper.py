@@ -19,8 +19,8 @@ from clearradius.request import build_request
 from clearradius.simulation.memory import tables_in_memory
 from clearradius.simulation.runner import result_of, run_job
 from clearradius_shared.api import DEFAULT_TABLE
-from clearradius_site.jobs.result import FUZZY
 from clearradius_site.methods.comparing import accuracy, match_labels
+from clearradius_site.methods.tiers import FUZZY
 from clearradius_site.numerics.compiled import announce_compiling
 from clearradius_site.summarise.ids import given_order
 from clearradius_site.tables import table_from_data

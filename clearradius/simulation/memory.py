@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory, mkdtemp
 
@@ -13,10 +13,8 @@ from clearradius.simulation.transport import FinishedJob, PreparedSite, ShowProg
 from clearradius_shared.limits import MIN_GROUP_SIZE
 from clearradius_shared.plan import JobRequest
 from clearradius_shared.progress import OnProgress
-from clearradius_site.jobs.stored import StoredModel
 from clearradius_site.numerics.compiled import announce_compiling
-from clearradius_site.outputs.conclude import conclude
-from clearradius_site.protocol.machine import Outcome
+from clearradius_site.outputs.conclude import conclude, partner_model
 from clearradius_site.summarise.build import summarise
 from clearradius_site.summarise.carry import as_newcomers
 from clearradius_site.summarise.ids import Ordered
@@ -44,7 +42,8 @@ class MemoryTransport:
             return FinishedJob(linked)
         target = self.sites[request.target]
         result, model = conclude(outcomes[request.target], target.summary, target.table)
-        models = {name: _partner_model(outcomes[name], model) for name in request.partners}
+        partners = (name for name in request.clustering_sites if name != request.target)
+        models = {name: partner_model(outcomes[name], model) for name in partners}
         return FinishedJob(linked, result, {request.target: model, **models})
 
 
@@ -105,10 +104,3 @@ def prepare(
     methods = (request.method,)
     summary = summarise(table, scale=scale, group_size=group_size, methods=methods, order=order)
     return PreparedSite(table, summary)
-
-
-def _partner_model(outcome: Outcome, target: StoredModel) -> StoredModel:
-    """Build a partner's stored model without a pass over its rows, whose result nobody reads."""
-    model = outcome.clustering.verdict.fit.model
-    space = outcome.clustering.seat.view.fingerprint
-    return replace(target, space=space, model=model, polished=model)

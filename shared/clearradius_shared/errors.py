@@ -56,7 +56,8 @@ class Reason(StrEnum):
     TABLE_UNREADABLE = "table_unreadable", "cannot read its table (its owner can run 'site check')"
     NO_OVERLAP = (
         "no_overlap",
-        "shares almost no records with the target; the IDs are probably spelled differently",
+        "shares almost no records with the target; the IDs are spelled differently, or a table "
+        "needs transposed = true",
     )
     LINK_FIELDS = (
         "link_fields",
@@ -73,6 +74,11 @@ class Reason(StrEnum):
         "found that the classic method's memberships collapsed to 1/c, "
         "as they do on wide or unclustered tables; use the joint method",
     )
+    UNRELATED = (
+        "unrelated",
+        "found that no partner's records bear any relation to its own, so the IDs may not mean the "
+        "same people at each site; to insist, use --keep-unrelated (keep_unrelated=True)",
+    )
     NO_MODEL = "no_model", "holds no model of that job that fits this table and these sites"
 
     # A guard of the protocol.
@@ -83,10 +89,21 @@ class Reason(StrEnum):
     # Only stored jobs of protocol version 1 have this reason.
     MISLINKED = "mislinked", "found that the coordinator linked records wrongly"
     MALFORMED = "malformed", "sent or received a malformed message"
-    DIVERGED = "diverged", "could not resume the job, because its software or table changed"
+    DIVERGED = "diverged", "could not resume the job, because its software or stored state changed"
+    OTHER_PROCESSOR = (
+        "other_processor",
+        "could not resume the job, because it moved to a kind of processor that rounds differently",
+    )
+    OUT_OF_STEP = (
+        "out_of_step",
+        "is out of step with the coordinator: two agents run on copies of its state folder, or one "
+        "party was restored from a backup",
+    )
 
     # Operations.
     DISK_FULL = "disk_full", "has a full disk"
+    OUT_OF_MEMORY = "out_of_memory", "has too little memory for this job"
+    NOT_STORED = "not_stored", "could not store its result; its owner can see why in 'site status'"
     TOO_LARGE = (
         "too_large",
         "would have to send a message over the size limit; ask for fewer clusters or starts",

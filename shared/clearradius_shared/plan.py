@@ -1,8 +1,9 @@
 """What an analyst asks for, and the plan that every site signs."""
 
 import hashlib
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Self
 
 from pydantic import (
     BaseModel,
@@ -17,6 +18,8 @@ from pydantic import (
 
 from clearradius_shared import limits
 from clearradius_shared.errors import InputError
+from clearradius_shared.methods import DEFAULT_METHOD, METHODS
+from clearradius_shared.methods import MethodName as MethodName
 
 _PRINTABLE = r"^[^\x00-\x1f\x7f-\x9f]+$"
 Name = Annotated[str, Field(max_length=200, pattern=_PRINTABLE)]
@@ -24,9 +27,7 @@ Purpose = Annotated[str, Field(max_length=500, pattern=_PRINTABLE)]
 JobId = Annotated[str, Field(pattern=r"^[0-9a-f]{32}$")]
 HexKey = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
 Weight = Annotated[float, Field(ge=0, le=1000)]
-ClusterCount = Annotated[int, Field(ge=2, le=limits.MAX_CLUSTERS)]
-MethodName = Literal["joint", "classic"]
-DEFAULT_ALPHA = {"joint": 1.0, "classic": 0.25}
+ClusterCount = Annotated[int, Field(ge=1, le=limits.MAX_CLUSTERS)]
 AlphaMatrix = tuple[tuple[Weight, ...], ...]
 AlphaByName = Weight | dict[Name, Weight | dict[Name, Weight]] | None
 
@@ -60,10 +61,31 @@ class PublicKeys(FrozenModel):
         return hashlib.sha256(bytes.fromhex(self.signing + self.sealing)).hexdigest()
 
 
+@dataclass(frozen=True)
+class Fitting:
+    """A job that finds clusters."""
+
+
+@dataclass(frozen=True)
+class Assignment:
+    """A job that places records in the clusters of an earlier one."""
+
+    earlier_job: str
+
+
+@dataclass(frozen=True)
+class Linking:
+    """A job that only counts the records that the sites share."""
+
+
+JobKind = Fitting | Assignment | Linking
+
+
 def _alpha_matrix(
-    alpha: object, sites: list[str], describing: tuple[str, ...], default: float
+    alpha: object, sites: list[str], target: str, describing: tuple[str, ...], method: MethodName
 ) -> list[list[float]]:
-    """Spell out a number, or weights by site name. Weights that are left out are `default`."""
+    """Spell out a number, or weights by site name. The method supplies those that are left out."""
+    default, answers_target = METHODS[method].default_alpha, METHODS[method].answers_target
     try:
         given: AlphaByName = TypeAdapter(AlphaByName).validate_python(alpha)
     except ValidationError:
@@ -79,6 +101,7 @@ def _alpha_matrix(
 
     def weight(site: str, peer: str) -> float:
         heard = site != peer and {site, peer} <= clustering
+        heard &= target in (site, peer) or not answers_target
         return rows.get(site, {}).get(peer, columns.get(peer, default) if heard else 0.0)
 
     return [[weight(site, peer) for peer in sites] for site in sites]
@@ -105,7 +128,9 @@ class JobRequest(FrozenModel):
         max_length=30,
         description="The number of clusters c, or a rising list of numbers to choose from.",
     )
-    method: MethodName = Field(default="joint", description="`classic` is the published method.")
+    method: MethodName = Field(
+        default=DEFAULT_METHOD, description="`classic` is the published method."
+    )
     alpha: AlphaMatrix = Field(
         default_factory=dict,
         validate_default=True,
@@ -113,7 +138,7 @@ class JobRequest(FrozenModel):
         'and 0.25 for `classic`. Give one number for all, `{"lab": 0.5}` for the evidence of one '
         'site, or `{"clinic": {"lab": 0.5}}` for the weight that clinic gives lab. Replies hold '
         "a matrix, which you may also send: row i has the weights that site i gives, with the "
-        "sites in name order.",
+        "sites in name order. In `joint`, partners give each other a weight only if you name it.",
     )
     seed: int = Field(
         default=0, ge=0, lt=2**32, description="The same tables and seed give the same result."
@@ -165,10 +190,13 @@ class JobRequest(FrozenModel):
     def _as_matrix(cls, alpha: object, validated: ValidationInfo) -> object:
         earlier = validated.data
         # An earlier field is missing if it was invalid, and that fault is then reported first.
-        if isinstance(alpha, list | tuple) or {"tables", "describing", "method"} - earlier.keys():
+        if (
+            isinstance(alpha, list | tuple)
+            or {"tables", "target", "describing", "method"} - earlier.keys()
+        ):
             return alpha
-        default = DEFAULT_ALPHA[earlier["method"]]
-        return _alpha_matrix(alpha, sorted(earlier["tables"]), earlier["describing"], default)
+        sites, target = sorted(earlier["tables"]), earlier["target"]
+        return _alpha_matrix(alpha, sites, target, earlier["describing"], earlier["method"])
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -183,6 +211,8 @@ class JobRequest(FrozenModel):
             raise ValueError("The fuzzy threshold cannot be above the clear threshold")
         if list(self.clusters) != sorted(set(self.clusters)):
             raise ValueError("The numbers of clusters must rise")
+        if self.clusters[0] == 1 and (count > 1 or len(self.clusters) > 1):
+            raise ValueError("The number of clusters must be at least 2")
         return self
 
     @model_validator(mode="after")
@@ -209,7 +239,16 @@ class JobRequest(FrozenModel):
         """The sites whose columns have a say in the clusters, the target among them."""
         return tuple(site for site in self.sites if site not in self.describing)
 
+    @cached_property
+    def kind(self) -> JobKind:
+        if self.link_only:
+            return Linking()
+        return Assignment(self.assign) if self.assign else Fitting()
+
     def hears(self, site: str, peer: str) -> bool:
+        """Whether the partitions of `peer` go to `site`."""
+        if peer == self.target != site and METHODS[self.method].answers_target:
+            return site not in self.describing
         return self.alpha[self.sites.index(site)][self.sites.index(peer)] > 0
 
     def weights(self, site: str) -> dict[str, float]:

@@ -120,7 +120,7 @@ def test_a_job_id_is_used_once(pair):
 
 
 def fail_at_lab(real, error, outcome, *arguments):
-    if outcome.clustering.seat.name == "lab":
+    if outcome.site == "lab":
         raise error
     return real(outcome, *arguments)
 

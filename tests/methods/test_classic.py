@@ -12,10 +12,10 @@ from sklearn.preprocessing import scale
 
 from clearradius import CollaborativeClustering
 from clearradius.request import build_request
-from clearradius_site.jobs.result import FUZZY
 from clearradius_site.methods import clear_radius
 from clearradius_site.methods.classic import alone, equations
 from clearradius_site.methods.classic.settling import Settling
+from clearradius_site.methods.tiers import FUZZY
 from support.blobs import blobs
 
 VECTORS = json.loads(Path(__file__).with_name("classic_vectors.json").read_text())
@@ -107,7 +107,7 @@ def test_a_local_step_never_raises_the_objective(seed, clusters, alpha):
 def test_a_rounded_row_is_whole_parts_by_largest_remainder(seed, clusters):
     u = np.random.default_rng(seed).dirichlet(np.full(clusters, 0.3), 20)
     present = np.arange(20) > 0
-    rows, parts = equations.as_note(u, present, exact=False).rows, max(8, 2 * clusters)
+    rows, parts = equations.to_message(u, present, exact=False).cells, max(8, 2 * clusters)
     assert rows.sum(axis=1).tolist() == [0] + [parts] * 19
     assert np.abs(rows - u * parts)[present].max() < 1
 

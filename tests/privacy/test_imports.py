@@ -21,7 +21,7 @@ def imported(node):
 
 
 def test_only_the_release_module_builds_what_is_sent():
-    tools = {f"clearradius_shared.{name}" for name in ("messages.frame", "codec.pack")}
+    tools = {"clearradius_shared.messages.frame"}
     builders = {
         file
         for file, node in nodes(".")

@@ -6,18 +6,16 @@ import numpy as np
 import pytest
 
 from clearradius.request import assignment_request
-from clearradius_shared.codec import Note, unpack
-from clearradius_shared.errors import JobError, Reason
-from clearradius_shared.messages import Channel
+from clearradius_shared.errors import Reason
 from clearradius_shared.plan import Plan
 from clearradius_site.agent import runner
 from clearradius_site.agent.store.table_copies import TableCopy
 from clearradius_site.jobs import course
-from clearradius_site.protocol import guards, rounding
+from clearradius_site.protocol import guards
 from clearradius_site.protocol.links import LinkStore
 from clearradius_site.protocol.sealing import SiteSeal
-from clearradius_site.summarise.build import summarise, ungrouped
-from support.federation import blobs, plan_of, run_job, table_of
+from clearradius_site.summarise.build import ungrouped
+from support.federation import plan_of, run_job
 from support.steps import Step
 
 both_methods = pytest.mark.parametrize("method", ["joint", "classic"])
@@ -102,9 +100,9 @@ def test_agents_fail_with_the_same_bytes_when_their_rows_are_noise(agents, metho
 def test_an_agent_that_let_its_rows_in_would_be_caught(agents, monkeypatch):
     machine = runner.Runner._machine
 
-    def leaky(self, job, summary):
+    def leaky(self, job, summary, model):
         exact = ungrouped(summary, self._agent.table_store.open(job.copy).table)
-        return machine(self, job, replace(exact, group_size=5))
+        return machine(self, job, replace(exact, group_size=5), model)
 
     monkeypatch.setattr(runner.Runner, "_machine", leaky)
     assert agents.sent(False, max_rounds=2)[1] != agents.sent(True, max_rounds=2)[1]
@@ -147,27 +145,13 @@ def test_an_exact_jobs_model_serves_no_private_job(tables, summaries):
     assert step == 0 and "only exact jobs" in str(error)
 
 
-def test_an_unrounded_partition_cannot_leave_a_private_job():
-    with pytest.raises(JobError, match="unrounded"):
-        rounding.coarsened(plan_of(), Note(np.full((5, 3), 0.25), levels=4))
-    assert rounding.coarsened(plan_of(), Note(numbers=(0.12345,))).numbers == (0.12,)
-
-
-def test_a_joint_partition_costs_about_two_bits_a_cell():
-    summaries = {site: summarise(table_of(blobs(records=2000))) for site in ("clinic", "lab")}
-    job = run_job(plan_of(summaries, clusters=5), summaries)
-    sent = [content for _, channel, content in job.plain["lab"] if channel == Channel.PARTITION]
-    notes = [(unpack(content).rows, content) for content in sent]
-    bits = [8 * len(content) / rows.size for rows, content in notes if rows is not None]
-    assert bits and max(bits) < 2.1
-
-
 @both_methods
 @pytest.mark.parametrize("sample", [10**6, 70])
 def test_the_order_on_the_wire_changes_the_messages_and_not_the_result(
     tables, summaries, method, sample, monkeypatch
 ):
-    monkeypatch.setattr(course.METHODS[method], "sample_size", lambda plan, records: sample)
+    monkeypatch.setattr(course, "_SAMPLE", sample)
+    monkeypatch.setattr(course, "_SAMPLE_PER_CLUSTER", 0)
     plan = plan_of(method=method, stability=1)
     stores = [{site: LinkStore(secret) for site in plan.sites} for secret in (b"one", b"two")]
     jobs = [run_job(plan, summaries, stores=each) for each in stores]

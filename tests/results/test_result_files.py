@@ -5,7 +5,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from clearradius_site.jobs.result import TIERS
+from clearradius_site.methods.tiers import TIERS
 from clearradius_site.outputs import memberships, write
 from clearradius_site.outputs.write import write_results
 from support.made_results import blobs, candidates, job_of, read_rows, result_of, table_of

@@ -11,6 +11,7 @@ from clearradius_shared.api import DEFAULT_TABLE
 from clearradius_shared.errors import JobError, Reason
 from clearradius_shared.plan import JobRequest
 from clearradius_site.disclosure import measure
+from clearradius_site.jobs.course import Conclusion
 from clearradius_site.numerics.blocks import single_threaded_blas, spans
 from clearradius_site.numerics.sampling import evenly
 from clearradius_site.protocol.machine import SiteMachine
@@ -112,8 +113,8 @@ def _trial(
         # A real job on so small a table would stop here too, before its first matrix.
         return [], np.zeros(len(sample.groups), np.intp)
     outcome = machines[target].outcome
-    assert outcome is not None
-    return machines[_SITE].sent, outcome.clustering.labels()
+    assert outcome is not None and isinstance(outcome.conclusion, Conclusion)
+    return machines[_SITE].sent, outcome.conclusion.labels()
 
 
 def _stand_in(sample: Summary, noise: float) -> Summary:

@@ -6,37 +6,39 @@ import numpy as np
 
 from clearradius_site.jobs.result import Contribution
 from clearradius_site.methods.comparing import adjusted_rand, proximity
-from clearradius_site.methods.interface import Fit, Matrix, Seat, note_rows
+from clearradius_site.methods.interface import Fit, Matrix, SiteContext
 from clearradius_site.numerics.sampling import evenly
 
 _RECORDS = 5000
 _PAIRED_RECORDS = 250
 
 
-def contributions(seat: Seat, fit: Fit) -> dict[str, Contribution]:
-    """`seat` and `fit` are the search's. Prototypes stay fixed when a partner is left out."""
-    records = evenly(np.arange(len(seat.groups)), _RECORDS)
-    result = fit.memberships(seat, records)
+def contributions(site: SiteContext, fit: Fit) -> dict[str, Contribution]:
+    """Measured on the sample of the rounds. Prototypes stay fixed when a partner is taken away."""
+    records = evenly(np.arange(len(site.groups)), _RECORDS)
+    result = fit.memberships(site, records)
     labels = result.argmax(axis=1)
-    weights = seat.plan.weights(seat.name)
+    weights = site.weights
     found = {}
-    for partner in seat.plan.partners:
-        others = {peer: note for peer, note in fit.partitions.items() if peer != partner}
-        without = replace(fit, partitions=others).memberships(seat, records).argmax(axis=1)
-        shared = np.flatnonzero(seat.held[partner][records])
+    for partner in site.plan.partners:
+        if partner in site.plan.describing:
+            continue
+        others = {peer: each for peer, each in fit.partitions.items() if peer != partner}
+        without = replace(fit, partitions=others).memberships(site, records).argmax(axis=1)
+        shared = np.flatnonzero(site.held[partner][records])
         agreement = before = after = None
         if partner in fit.partitions and len(shared):
-            theirs = fit.model.shares(note_rows(fit.partitions[partner], records))
+            theirs = fit.model.as_memberships(fit.partitions[partner].only(records))
             agreement = fit.agreement[partner]
             # A method may have compared the sites alone on only some of the records.
-            opened = fit.alone.get(seat.name, np.ones((len(seat.groups), 1)))[records].sum(1) > 0
+            opened = fit.alone.get(site.name, np.ones((len(site.groups), 1)))[records].sum(1) > 0
             few = evenly(
                 shared[opened[shared]] if opened[shared].any() else shared, _PAIRED_RECORDS
             )
             after = _distance(result[few], theirs[few])
             if partner in fit.alone:
                 opening = records[few]
-                before = _distance(fit.alone[seat.name][opening], fit.alone[partner][opening])
+                before = _distance(fit.alone[site.name][opening], fit.alone[partner][opening])
         found[partner] = Contribution(
             alpha=weights.get(partner, 0.0),
             agreement=agreement,

@@ -1,137 +1,173 @@
 """The course of a job once its records are linked. Every site runs it in lock-step."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
-from clearradius_shared.codec import Note
 from clearradius_shared.errors import JobError, Reason
-from clearradius_shared.plan import MethodName, Plan
+from clearradius_shared.methods import METHODS
+from clearradius_shared.plan import Plan
+from clearradius_shared.progress import Progress, Stage
 from clearradius_site.jobs.contributions import contributions
-from clearradius_site.jobs.finish import Bearings, Final, Source, finish
-from clearradius_site.jobs.result import Candidate, Contribution
-from clearradius_site.jobs.selection import choose
-from clearradius_site.jobs.stability import Refit, refit
+from clearradius_site.jobs.exploration import explore, open_records
+from clearradius_site.jobs.finish import Grading, Source, finish
+from clearradius_site.jobs.result import Candidate, Contribution, LinkCheck, Verdict
 from clearradius_site.jobs.stored import StoredModel
 from clearradius_site.methods.classic.equations import ClassicModel
-from clearradius_site.methods.classic.method import Classic
-from clearradius_site.methods.interface import Fit, Method, Model, Say, Seat, Talk
-from clearradius_site.methods.joint.method import Joint
+from clearradius_site.methods.interface import Fit, Outbound, SiteContext, Steps
+from clearradius_site.methods.messages import Decision, FinalLabels, Partition
+from clearradius_site.methods.registry import IMPLEMENTATIONS
+from clearradius_site.summary.summary import View
 
-METHODS: dict[MethodName, Method] = {"joint": Joint(), "classic": Classic()}
-_SAMPLE_SALT = 0x5A3F
+# The rounds of a larger table run on a sample, and only the closing ones cover every record.
+_SAMPLE, _SAMPLE_PER_CLUSTER = 20_000, 200
 
 
 @dataclass(frozen=True)
-class Verdict:
+class Conclusion:
+    """All that a site has worked out from its summary and the messages of a job."""
+
+    site: SiteContext
     fit: Fit
     """Its partitions cover all of the job's records."""
+    verdict: Verdict | None
+    link_checks: Mapping[str, LinkCheck] = field(default_factory=dict)
     selection: tuple[Candidate, ...] = ()
-    refits: list[Refit] = field(default_factory=list)
-    contributions: dict[str, Contribution] = field(default_factory=dict)
-    bearings: Bearings | None = None
-    """Set when records were assigned to an earlier job's clusters."""
-    polished: Model | None = None
-    """With them, the earlier job's model for this site's own result."""
-    shared: Final | None = None
-    """At a target that shared its labels: the result that they came from."""
-    labels: NDArray[np.int16] | None = None
-    """At a partner: the labels that the target shared."""
-    order: NDArray[np.intp] | None = None
-    """With them, how the target numbered the model's clusters."""
+    contributions: Mapping[str, Contribution] = field(default_factory=dict)
+    earlier: StoredModel | None = None
+    """The model that an assignment placed the records with."""
+    shared_grading: Grading | None = None
+    """At a target that shared its labels, the result that they came from."""
+    shared_labels: FinalLabels | None = None
+    """At a partner, the labels that the target shared."""
+
+    def labels(self) -> NDArray[np.intp]:
+        """Label the job's records as far as the summary shows them, before any refinement."""
+        labels: NDArray[np.intp] = self.fit.memberships(self.site).argmax(axis=1)
+        return labels
 
 
-def draw_sample(plan: Plan, records: int) -> NDArray[np.bool_]:
-    """The target's records that the search uses."""
-    size = METHODS[plan.method].sample_size(plan, records)
-    if records <= size:
+def draw_sample(plan: Plan, records: int, secret: bytes) -> NDArray[np.bool_]:
+    """Marks the target's records that the rounds use."""
+    size = max(_SAMPLE, _SAMPLE_PER_CLUSTER * plan.clusters[-1])
+    if records <= size or not (plan.partners or IMPLEMENTATIONS[plan.method].samples_alone):
         return np.ones(records, bool)
     sampled = np.zeros(records, bool)
-    random = np.random.default_rng([plan.seed, _SAMPLE_SALT])
-    sampled[random.choice(records, size, replace=False)] = True
+    sampled[np.random.default_rng(int.from_bytes(secret)).choice(records, size, False)] = True
     return sampled
 
 
-def run(seat: Seat, sampled: NDArray[np.intp] | None, stored: StoredModel | None) -> Talk[Verdict]:
-    """`sampled` holds this site's records in the search, or is None when that covers everyone."""
-    if seat.plan.assign and stored:
-        fit = Fit(stored.model, {}, {}, rounds=0, stopped="assigned", movement=())
-        fit = yield from _cover(seat, fit, rounds=1)
-        verdict = Verdict(fit, bearings=stored.bearings, polished=stored.polished)
-    else:
-        verdict = yield from _cluster(seat, sampled)
-    if seat.plan.share_labels and seat.plan.partners:
-        verdict = yield from _share_labels(seat, verdict)
-    return verdict
+def cluster(
+    site: SiteContext, components: View, sampled: NDArray[np.intp] | None, secret: bytes
+) -> Steps[Conclusion]:
+    """Find clusters. `sampled` holds the site's records in the sample, or None if that is all.
 
-
-def _cluster(seat: Seat, sampled: NDArray[np.intp] | None) -> Talk[Verdict]:
-    plan, method = seat.plan, METHODS[seat.plan.method]
-    searched = seat if sampled is None else seat.only(sampled)
-    counts = plan.clusters
-    if len(counts) > 1:
-        heard = yield Say(call=Note(numbers=(_most_clusters(searched, counts[-1]),)))
-        counts = tuple(count for count in counts if count <= heard.call.numbers[0]) or counts[:1]
-    if seat.is_target and _most_clusters(searched, counts[0]) < counts[0]:
-        raise JobError(Reason.TOO_FEW_RECORDS)
-    fits = []
-    for clusters in counts:
-        fits.append((yield from method.search(searched, clusters)))
-
-    fit = fits[0]
-    selection: tuple[Candidate, ...] = ()
-    if len(plan.clusters) > 1:
-        selection = choose(searched, fits) if seat.is_target else ()
-        chosen = [index for index, candidate in enumerate(selection) if candidate.chosen]
-        heard = yield Say(call=Note(numbers=(*chosen, -1)[:1]))
-        if heard.call.numbers[0] < 0:
-            return Verdict(_one_cluster(searched, fits), selection)
-        fit = fits[int(heard.call.numbers[0])]
-
-    added = contributions(searched, fit) if seat.is_target and plan.partners else {}
-    refits = yield from refit(method, searched, len(fit.model.prototypes))
+    Whatever the method, openings are made from `components`, the table's view for `joint`.
+    """
+    in_sample = site if sampled is None else site.only(sampled)
+    found = yield from (_lead if site.is_target else _follow)(in_sample, components, secret)
+    site, fit = replace(site, left_out=found.site.left_out), found.fit
     if sampled is not None:
-        refits = [replace(each, records=sampled[each.records]) for each in refits]
-        if plan.partners:
-            fit = yield from _cover(seat, fit, method.closing_rounds)
-    return Verdict(fit, selection, refits, added)
+        refits = [replace(each, records=sampled[each.records]) for each in fit.refits]
+        fit = replace(fit, refits=refits)
+        if len(fit.model.prototypes) > 1:
+            fit = yield from _cover(site, fit, METHODS[site.plan.method].closing_rounds)
+    return (yield from _share_labels(replace(found, site=site, fit=fit)))
 
 
-def _most_clusters(seat: Seat, wanted: int) -> int:
-    """How many clusters, up to `wanted`, the records can tell apart, as far as this site knows."""
-    if seat.plan.partners:
-        return min(wanted, len(seat.groups))
-    for count in (4 * wanted, len(seat.groups)):  # the first few usually settle it
-        if (distinct := len(np.unique(seat.points(slice(count)), axis=0))) >= wanted:
-            break
-    return min(wanted, distinct)
+def assign(site: SiteContext, earlier: StoredModel) -> Steps[Conclusion]:
+    """Place the records in the clusters of an earlier job."""
+    site = replace(site, left_out=earlier.left_out)
+    fit = Fit(earlier.model, {}, rounds=0, stopped="assigned")
+    if len(fit.model.prototypes) > 1:
+        fit = yield from _cover(site, fit, rounds=1)
+    found = Conclusion(site, fit, earlier.verdict, earlier=earlier)
+    return (yield from _share_labels(found))
 
 
-def _one_cluster(seat: Seat, fits: list[Fit]) -> Fit:
-    centre = seat.view.means.mean(axis=0, keepdims=True, dtype=np.float64)
-    return Fit(ClassicModel(centre), {}, {}, sum(fit.rounds for fit in fits), "converged", ())
+def await_labels(plan: Plan, records: int) -> Steps[FinalLabels]:
+    """The part of a site that only describes the clusters. It sends nothing."""
+    inbound = yield Outbound()
+    while not inbound.has(FinalLabels, plan.target):
+        inbound = yield Outbound()
+    return inbound.matrix(FinalLabels, plan.target, (records, 1))
 
 
-def _cover(seat: Seat, fit: Fit, rounds: int) -> Talk[Fit]:
+def _lead(site: SiteContext, components: View, secret: bytes) -> Steps[Conclusion]:
+    plan = site.plan
+    found = yield from explore(replace(site, view=components), secret)
+    decision = found.decision(plan.sites)
+    site = _after(decision, site)
+    site.on_progress(Progress(stage=Stage.CLUSTERING))
+    if found.clustering is None:
+        yield Outbound(decision)
+        return Conclusion(
+            site, _one_cluster(site), found.verdict, found.link_checks, found.selection
+        )
+    fit = yield from IMPLEMENTATIONS[plan.method].lead(site, decision, found.clustering)
+    added = contributions(site, fit)
+    return Conclusion(site, fit, found.verdict, found.link_checks, found.selection, added)
+
+
+def _follow(site: SiteContext, components: View, secret: bytes) -> Steps[Conclusion]:
+    plan = site.plan
+    inbound = yield from open_records(replace(site, view=components), secret)
+    decision = inbound.get(Decision, plan.target)
+    site = _after(decision, site)
+    if decision.clusters == 1:
+        fit = _one_cluster(site)
+    else:
+        fit = yield from IMPLEMENTATIONS[plan.method].follow(site, decision.clusters, inbound)
+    unrelated = LinkCheck(relation="unrelated", z=None, left_out=True)
+    link_checks = {site.name: unrelated} if site.name in site.left_out else {}
+    return Conclusion(site, fit, Verdict(distinct=decision.distinct, z=decision.z), link_checks)
+
+
+def _after(decision: Decision, site: SiteContext) -> SiteContext:
+    """The site once it knows which partners are left out."""
+    plan = site.plan
+    if decision.clusters not in (1, *plan.clusters):
+        raise JobError(Reason.MALFORMED)
+    left_out = (name for place, name in enumerate(plan.sites) if place in decision.left_out)
+    return replace(site, left_out=tuple(left_out))
+
+
+def _one_cluster(site: SiteContext) -> Fit:
+    centre = site.view.means.mean(axis=0, keepdims=True, dtype=np.float64)
+    return Fit(ClassicModel(centre), {}, rounds=0, stopped="converged")
+
+
+def _cover(site: SiteContext, fit: Fit, rounds: int) -> Steps[Fit]:
     """Exchange partitions of all records, with the prototypes fixed."""
-    partitions: dict[str, Note] = {}
-    for _ in range(rounds if seat.plan.partners else 0):
-        partitions = (yield from fit.model.exchange(seat, partitions)).partitions
-    return replace(fit, partitions=partitions, rounds=fit.rounds + rounds)
+    partitions: Mapping[str, Partition] = {}
+    for _ in range(rounds if site.plan.partners else 0):
+        partitions = yield from fit.model.exchange(site, partitions)
+    return replace(
+        fit, partitions=partitions, rounds=fit.rounds + rounds * bool(site.plan.partners)
+    )
 
 
-def _share_labels(seat: Seat, verdict: Verdict) -> Talk[Verdict]:
+def _share_labels(found: Conclusion) -> Steps[Conclusion]:
     """Labels that leave must come from the summary, so this result never reads exact rows."""
-    fit, call, final = verdict.fit, Note(), None
-    if seat.is_target:
-        source = Source.of_means(seat)
-        final = finish(seat, fit.model, seat.weighted(fit.partitions), source, verdict.bearings)
-        order = final.bearings.order
-        numbers = np.argsort(order)[final.labels][:, None]
-        call = Note(numbers, levels=max(2, len(order)), numbers=tuple(order.tolist()))
-    heard = (yield Say(call=call, everyone=True)).call
-    if seat.is_target:
-        return replace(verdict, shared=final)
-    order = np.array(heard.numbers, int)
-    return replace(verdict, labels=heard.matrix[:, 0].astype(np.int16), order=order)
+    site, plan = found.site, found.site.plan
+    if not (plan.share_labels and plan.partners):
+        return found
+    if not site.is_target:
+        inbound = yield Outbound()
+        labels = inbound.matrix(FinalLabels, plan.target, (len(site.groups), 1))
+        if sorted(labels.order) != list(range(len(found.fit.model.prototypes))):
+            raise JobError(Reason.MALFORMED)
+        return replace(found, shared_labels=labels)
+    peers = site.peers(found.fit.partitions)
+    layout = found.earlier.layout if found.earlier else None
+    grading = finish(site, found.fit.model, peers, Source.of_means(site), layout)
+    order, verdict = grading.layout.order, found.verdict
+    labels = FinalLabels.of(
+        np.argsort(order)[grading.labels],
+        order=order.tolist(),
+        verdict=(verdict.distinct, verdict.z) if verdict else (),
+    )
+    yield Outbound(labels, all_records=True)
+    return replace(found, shared_grading=grading)

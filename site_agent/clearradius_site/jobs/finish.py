@@ -8,17 +8,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clearradius_shared.plan import Plan
-from clearradius_site.jobs.result import FUZZY, SUB_CLEAR
 from clearradius_site.methods import clear_radius
-from clearradius_site.methods.interface import Matrix, Model, Peers, Seat, Selection, rows_of
+from clearradius_site.methods.interface import Matrix, Model, Peers, SiteContext, peers_of
+from clearradius_site.methods.messages import Selection
+from clearradius_site.methods.tiers import FUZZY, SUB_CLEAR
 from clearradius_site.numerics.blocks import map_blocks, spans
 from clearradius_site.numerics.sampling import evenly
 from clearradius_site.summary.space import Space
 
 
 @dataclass(frozen=True)
-class Bearings:
-    """What a fit fixes for the records assigned later. In the model's own cluster order."""
+class ClusterLayout:
+    """What a fit fixes for the records assigned later, in the model's own cluster order."""
 
     order: NDArray[np.intp]
     """The model's clusters, largest first."""
@@ -37,16 +38,16 @@ class Source:
     space: Space | None = None
 
     @classmethod
-    def of_means(cls, seat: Seat) -> Self:
-        return cls(lambda blocks: lambda i: seat.points(blocks[i]), seat.view.means.shape[1])
+    def of_means(cls, site: SiteContext) -> Self:
+        return cls(lambda blocks: lambda i: site.points(blocks[i]), site.view.means.shape[1])
 
     def points(self, records: Selection) -> Matrix:
         return _placed(self.blocks([records])(0), self.space)
 
 
 @dataclass(frozen=True)
-class Final:
-    """In the seat's record order and the model's own cluster order."""
+class Grading:
+    """The graded records, in the site's record order and the model's own cluster order."""
 
     memberships: Matrix
     """Clusters × records, so that one cluster at a time can be put in another order."""
@@ -55,7 +56,7 @@ class Final:
     fuzzy: NDArray[np.intp]
     fuzzy_memberships: Matrix
     far: NDArray[np.bool_]
-    bearings: Bearings
+    layout: ClusterLayout
 
 
 @dataclass(frozen=True)
@@ -74,9 +75,13 @@ class _Block:
 
 
 def finish(
-    seat: Seat, model: Model, peers: Peers, source: Source, fixed: Bearings | None = None
-) -> Final:
-    plan, present = seat.plan, seat.present
+    site: SiteContext,
+    model: Model,
+    peers: Peers,
+    source: Source,
+    fixed: ClusterLayout | None = None,
+) -> Grading:
+    plan, present = site.plan, site.present
     records, clusters = len(present), len(model.prototypes)
     width = max(source.width, clusters)
 
@@ -85,13 +90,13 @@ def finish(
 
         def load(number: int) -> tuple[Any, ...]:
             chosen = blocks[number]
-            heard = rows_of(peers, chosen)
-            return _Block(model, plan, read(number), source.space, present[chosen], heard), *more
+            theirs = peers_of(peers, chosen)
+            return _Block(model, plan, read(number), source.space, present[chosen], theirs), *more
 
         return map_blocks(work, range(len(blocks)), load)
 
     reach = fixed.reach if fixed else next(over([evenly(np.arange(records), 5000)], _reach))
-    memberships = np.empty((clusters, records), seat.view.means.dtype)
+    memberships = np.empty((clusters, records), site.view.means.dtype)
     labels, tiers = np.empty(records, np.int16), np.empty(records, np.int8)
     far, sums = np.empty(records, bool), np.zeros((clusters, 2))
     blocks = spans(records, width)
@@ -102,14 +107,14 @@ def finish(
 
     fuzzy = np.flatnonzero(tiers == FUZZY)
     before = memberships[:, fuzzy].T
-    if plan.refine and seat.is_target:
+    if plan.refine and site.is_target:
         parts = [fuzzy[span] for span in spans(len(fuzzy), width)]
         for part, after in zip(parts, over(parts, _refine, radii), strict=True):
             memberships[:, part], labels[part], tiers[part] = after
 
     order = np.argsort(-np.bincount(labels, minlength=clusters), kind="stable")
-    bearings = fixed or Bearings(order, radii, reach)
-    return Final(memberships, labels, tiers, fuzzy, before, far, bearings)
+    layout = fixed or ClusterLayout(order, radii, reach)
+    return Grading(memberships, labels, tiers, fuzzy, before, far, layout)
 
 
 def _placed(rows: Matrix, space: Space | None) -> Matrix:
@@ -126,9 +131,8 @@ def _grade(
 ) -> tuple[Matrix, NDArray[np.intp], NDArray[np.int8], NDArray[np.bool_], Matrix]:
     u, distances = block.memberships()
     by_cluster, labels, tiers = _labelled(u, block.plan)
-    measured = np.where(
-        block.present, tiers, np.int8(SUB_CLEAR)
-    )  # an absent record has no distance
+    # An absent record has no distance, so it must not count towards a clear radius.
+    measured = np.where(block.present, tiers, np.int8(SUB_CLEAR))
     far = (clear_radius.columns(distances) > reach[:, None]).all(axis=0) & block.present
     sums = clear_radius.clear_sums(by_cluster.T, distances, measured)
     return by_cluster, labels, tiers, far, sums
@@ -136,7 +140,7 @@ def _grade(
 
 def _refine(block: _Block, radii: Matrix) -> tuple[Matrix, NDArray[np.intp], NDArray[np.int8]]:
     u, distances = block.memberships()
-    refined = block.model.refined(u, distances, radii, block.peers)
+    refined = block.model.refined(u, distances, radii)
     return _labelled(np.where(block.present[:, None], refined, u), block.plan)
 
 

@@ -9,11 +9,8 @@ from numpy.typing import NDArray
 
 from clearradius_shared.plan import FrozenModel, Plan
 from clearradius_site.jobs.linkage import Linkage
+from clearradius_site.methods.messages import StopReason
 from clearradius_site.storage import load_bundle, save_bundle
-
-TIERS = ("clear", "sub-clear", "fuzzy")
-CLEAR, SUB_CLEAR, FUZZY = range(3)
-StopReason = Literal["converged", "cycle", "max_rounds", "assigned"]
 
 
 class Candidate(FrozenModel):
@@ -25,10 +22,10 @@ class Candidate(FrozenModel):
     clarity: float
     """The share of clear records."""
     sizes: tuple[int, ...]
-    """Cluster sizes among the records searched, largest first."""
+    """Cluster sizes among the opened records, largest first."""
     chosen: bool
     stability: float | None = None
-    """The mean adjusted Rand index between this fit and its refits on subsamples."""
+    """The mean adjusted Rand index between this fit and the fits from all starts."""
 
 
 class Verdict(FrozenModel):
@@ -36,15 +33,16 @@ class Verdict(FrozenModel):
 
     distinct: bool
     z: float
-    """How far the separation exceeds that in single populations, in their standard deviations."""
+    """The depth of the deepest valley between a cluster and the rest, in standard errors."""
 
 
 class LinkCheck(FrozenModel):
     """Whether a partner's records bear any relation to the target's."""
 
     relation: Literal["related", "unrelated", "too_few"]
-    z: float
-    """How far the relation exceeds that of shuffled records, in their standard deviations."""
+    z: float | None
+    """How far the relation exceeds that of shuffled records, as a normal score. Only the target
+    knows it."""
     left_out: bool
     """Whether the job did without the partner's evidence for that reason."""
 

@@ -1,43 +1,35 @@
-"""Chooses among several values of c, at the target."""
+"""Chooses among several values of c, from the target's clusterings of the opened records."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
-from clearradius_site.jobs.result import CLEAR, Candidate
-from clearradius_site.methods.clear_radius import tiers_of
-from clearradius_site.methods.interface import Fit, Matrix, Seat
-
-# A gain in log-likelihood per record that rounding alone could give.
-_NEGLIGIBLE_GAIN = 0.025
-# Clusters are never quite Gaussian, so splitting one always adds a little to the gain.
-_NEGLIGIBLE_SHARE = 0.04
-_LEAST_CRISPNESS = 0.4
+from clearradius_shared.plan import Plan
+from clearradius_site.jobs.result import Candidate
+from clearradius_site.methods.clear_radius import squared_distances, tiers_of
+from clearradius_site.methods.comparing import mean_agreement
+from clearradius_site.methods.joint.search import Clustering
+from clearradius_site.methods.tiers import CLEAR
 
 
-def choose(seat: Seat, fits: Sequence[Fit]) -> tuple[Candidate, ...]:
-    """One candidate per fit. None is chosen when the records show no cluster structure."""
-    partitions = [fit.memberships(seat) for fit in fits]
-    sizes = [np.bincount(u.argmax(axis=1), minlength=u.shape[1]) for u in partitions]
-    if scores := [fit.score for fit in fits if fit.score is not None]:
-        least, slack = _NEGLIGIBLE_GAIN, max(_NEGLIGIBLE_GAIN, _NEGLIGIBLE_SHARE * max(scores))
-    else:
-        scores, least, slack = [_crispness(u) for u in partitions], _LEAST_CRISPNESS, 0.0
-    # The fewest clusters that do as well as any.
-    enough = max(scores) - slack
-    chosen = next((at for at, score in enumerate(scores) if least < score >= enough), None)
+def compare(plan: Plan, clusterings: Sequence[Clustering]) -> tuple[Candidate, ...]:
+    """A candidate for each clustering, with the best one chosen."""
+    fits = [silhouette(each) for each in clusterings]
     return tuple(
         Candidate(
-            clusters=u.shape[1],
-            fit=scores[index],
-            clarity=float((tiers_of(u, seat.plan) == CLEAR).mean()),
-            sizes=tuple(sorted(sizes[index].tolist(), reverse=True)),
-            chosen=index == chosen,
+            clusters=each.memberships.shape[1],
+            fit=fit,
+            clarity=float((tiers_of(each.memberships, plan) == CLEAR).mean()),
+            sizes=tuple(np.sort(np.bincount(each.labels, minlength=each.rivals.shape[1]))[::-1]),
+            chosen=index == np.argmax(fits),
+            stability=mean_agreement(each.rivals.argmax(axis=1))[each.winner],
         )
-        for index, u in enumerate(partitions)
+        for index, (each, fit) in enumerate(zip(clusterings, fits, strict=True))
     )
 
 
-def _crispness(u: Matrix) -> float:
-    """The partition coefficient, rescaled to run from 0 (flat) to 1 (crisp) at every c."""
-    return float(((u**2).sum(axis=1).mean() * u.shape[1] - 1) / (u.shape[1] - 1))
+def silhouette(clustering: Clustering) -> float:
+    points, u = clustering.openings.starts.even, clustering.memberships
+    centres = u.T @ points / (u.sum(axis=0)[:, None] + 1e-9)
+    distances = np.sort(np.sqrt(squared_distances(points, centres)), axis=1)
+    return float((1 - distances[:, 0] / (distances[:, 1] + 1e-12)).mean())

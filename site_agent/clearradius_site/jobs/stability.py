@@ -1,37 +1,12 @@
-"""Refits on subsamples, to see which clusters and records keep their places."""
+"""Which clusters and records keep their places in refits on subsamples."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
-from clearradius_shared.codec import Note
 from clearradius_site.methods.comparing import Labels, cross_table
-from clearradius_site.methods.interface import Method, Say, Seat, Talk
-from clearradius_site.methods.subsets import among
-
-_DRAWN = 0.8
-_SALT = 0x57AB
-
-
-@dataclass(frozen=True)
-class Refit:
-    records: NDArray[np.intp]
-    labels: Labels
-
-
-def refit(method: Method, seat: Seat, clusters: int) -> Talk[list[Refit]]:
-    """The plan's number of whole searches, each on records that the target draws."""
-    records, refits = len(seat.groups), []
-    for number in range(seat.plan.stability):
-        drawn = seat.random(_SALT, number).permutation(records) < max(clusters, _DRAWN * records)
-        heard = yield Say(call=Note(drawn[:, None], levels=2, matrices=0))
-        kept = np.flatnonzero(heard.call.matrix)
-        fewer = seat.only(kept)
-        fit = yield from among(method.search(fewer, clusters), kept, records)
-        refits.append(Refit(kept, fit.memberships(fewer).argmax(axis=1)))
-    return refits
+from clearradius_site.methods.interface import Refit
 
 
 def stability(

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
 
 from clearradius_site.methods.interface import Matrix
@@ -15,14 +16,34 @@ def cross_table(first: Labels, second: Labels, size: int) -> NDArray[np.intp]:
 
 
 def adjusted_rand(first: Labels, second: Labels) -> float:
-    def pairs(counts: NDArray[np.intp]) -> float:
-        return float((counts * (counts - 1.0)).sum() / 2)
+    size = int(max(first.max(initial=0), second.max(initial=0))) + 1
+    return float(_adjusted_rand_of(cross_table(first, second, size)))
 
-    table = cross_table(first, second, int(max(first.max(initial=0), second.max(initial=0))) + 1)
-    rows, columns = pairs(table.sum(axis=1)), pairs(table.sum(axis=0))
-    expected = rows * columns / max(pairs(np.array(len(first))), 1)
-    most = (rows + columns) / 2
-    return 1.0 if most == expected else (pairs(table) - expected) / (most - expected)
+
+def mean_agreement(labels: Labels) -> Matrix:
+    """For each row of labels, its mean adjusted Rand index with all the rows."""
+    count, size = len(labels), int(labels.max()) + 1
+    members = (labels[:, None] == np.arange(size)[:, None]).reshape(count * size, -1).astype("f4")
+    tables = (members @ members.T).reshape(count, size, count, size).swapaxes(1, 2)
+    agreement: Matrix = _adjusted_rand_of(tables).mean(axis=1)
+    return agreement
+
+
+def _adjusted_rand_of(tables: NDArray[Any]) -> Matrix:
+    """Hubert and Arabie's index for each cross table along the last two axes.
+
+    A search compares thousands of pairs, and scikit-learn's function takes one at a time.
+    """
+
+    def pairs(counts: NDArray[Any]) -> Matrix:
+        counted: Matrix = counts * (counts - np.float64(1)) / 2
+        return counted
+
+    together = pairs(tables).sum(axis=(-2, -1))
+    rows, columns = (pairs(tables.sum(axis=axis)).sum(axis=-1) for axis in (-1, -2))
+    expected = rows * columns / np.maximum(pairs(tables.sum(axis=(-2, -1))), 1)
+    room = (rows + columns) / 2 - expected
+    return np.where(room == 0, 1, (together - expected) / np.where(room == 0, 1, room))
 
 
 def accuracy(truth: Labels, labels: Labels) -> float:
@@ -33,11 +54,8 @@ def accuracy(truth: Labels, labels: Labels) -> float:
 
 def match_labels(labels: Labels, memberships: Matrix, clusters: int) -> NDArray[np.intp]:
     """For each label, the column of `memberships` that the Hungarian method pairs it with."""
-    from scipy.optimize import linear_sum_assignment
-
-    overlap = np.zeros((clusters, clusters))
-    np.add.at(overlap, labels, memberships)
-    columns: NDArray[np.intp] = linear_sum_assignment(overlap, maximize=True)[1]
+    overlap = (labels == np.arange(clusters)[:, None]).astype(memberships.dtype) @ memberships
+    columns: NDArray[np.intp] = scipy.optimize.linear_sum_assignment(overlap, maximize=True)[1]
     return columns
 
 

@@ -1,7 +1,8 @@
-"""What a method is given, what it may say, and what it must return.
+"""What a method is given, how it exchanges messages, and what it must return.
 
-A method is a generator that every site runs in lock-step: `heard = yield Say(...)` is one round.
-All sites must yield equally often, so whatever steers the loop comes from the target's call.
+A method is a pair of generators, one for the target and one for a partner. Each
+`inbound = yield Outbound(...)` is one step of the job. All sites must yield equally often, so
+whatever steers a loop comes in a message from the target.
 """
 
 from collections.abc import Generator, Mapping, Sequence
@@ -12,28 +13,43 @@ from typing import Any, Protocol, Self, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from clearradius_shared.codec import Note
+from clearradius_shared.errors import JobError, Reason
 from clearradius_shared.plan import Plan
-from clearradius_site.jobs.result import StopReason
+from clearradius_shared.progress import OnProgress, ignore_progress
+from clearradius_site.methods.messages import (
+    MatrixMessage,
+    Message,
+    Partition,
+    Selection,
+    StopReason,
+)
 from clearradius_site.summary.summary import ABSENT, View
 
 Matrix = NDArray[np.floating[Any]]
-Selection = slice | NDArray[Any]
-Peers = Sequence[tuple[float, Note]]
-"""Each heard peer's α and partition, in name order."""
+Peers = Sequence[tuple[float, Partition]]
+"""The α and the partition of each site that this one listens to, in name order."""
+Value = TypeVar("Value")
+SomeMessage = TypeVar("SomeMessage", bound=Message)
+SomeMatrix = TypeVar("SomeMatrix", bound=MatrixMessage)
 
 
 @dataclass(frozen=True)
-class Seat:
-    """One site's view of a job. Arrays, and the rows of notes, follow the records it holds."""
+class SiteContext:
+    """One site's part in a job. Arrays, and the rows of messages, follow the records it holds."""
 
     plan: Plan
     name: str
     view: View
+    """The table's groups in the space of the job's method."""
+    records: NDArray[np.int32]
+    """Each record's place in the table's summary."""
     groups: NDArray[np.int32]
-    """Each record's group. Only the target has ABSENT records: listed, but without values."""
+    """Each record's group, or ABSENT for a record about which the site says nothing."""
     held: Mapping[str, NDArray[np.bool_]]
-    """At the target: which records each partner holds."""
+    """At the target, which records each partner holds."""
+    left_out: tuple[str, ...] = ()
+    """The partners that send no evidence, because their records bear no relation to the rest."""
+    on_progress: OnProgress = ignore_progress
 
     @property
     def is_target(self) -> bool:
@@ -45,8 +61,20 @@ class Seat:
 
     @property
     def exact(self) -> bool:
-        """Whether partitions go unrounded: allowed by the plan, or not leaving at all."""
+        """Whether partitions go unrounded, because the plan allows it or none leaves."""
         return self.plan.exact or not self.plan.partners
+
+    @cached_property
+    def weights(self) -> dict[str, float]:
+        """The sites that this one listens to, in name order, with their α."""
+        weights = self.plan.weights(self.name)
+        return {peer: alpha for peer, alpha in weights.items() if peer not in self.left_out}
+
+    @cached_property
+    def is_heard(self) -> bool:
+        """Whether any site listens to this one."""
+        listened_to = any(self.plan.hears(site, self.name) for site in self.plan.sites)
+        return listened_to and self.name not in self.left_out
 
     def points(self, records: Selection = slice(None)) -> Matrix:
         """Each record's group mean. An absent record's row is arbitrary."""
@@ -54,58 +82,58 @@ class Seat:
 
     def only(self, records: Selection) -> Self:
         held = {partner: mask[records] for partner, mask in self.held.items()}
-        return replace(self, groups=self.groups[records], held=held)
+        return replace(self, records=self.records[records], groups=self.groups[records], held=held)
 
-    def weighted(self, partitions: Mapping[str, Note]) -> Peers:
-        weights = self.plan.weights(self.name)
-        return [(weights[peer], note) for peer, note in partitions.items()]
+    def peers(self, partitions: Mapping[str, Partition]) -> Peers:
+        return [(self.weights[peer], partition) for peer, partition in partitions.items()]
 
     def random(self, *salt: int) -> np.random.Generator:
         return np.random.default_rng([self.plan.seed, *salt])
 
 
-@dataclass(frozen=True)
-class Say:
-    partition: Note = field(default_factory=Note)
-    """To the sites that give this one a weight."""
-    report: Note = field(default_factory=Note)
-    """To the target."""
-    call: Note = field(default_factory=Note)
-    """From the target to every site. A partner's is ignored."""
-    everyone: bool = False
-    """Whether this step's rows cover all records rather than the search's sample."""
+class Outbound:
+    """What a site sends in one step. The type of each message decides who gets it."""
+
+    def __init__(self, *messages: Message, all_records: bool = False) -> None:
+        self.messages = messages
+        self.all_records = all_records
+        """Whether matrices cover all the job's records, rather than the sample of the rounds."""
 
 
 @dataclass(frozen=True)
-class Heard:
-    """Numbers arrive rounded to 0.01 unless the job is exact."""
+class Inbound:
+    """What a site receives in one step, by sender and type. Scores arrive rounded to 0.01."""
 
-    partitions: dict[str, Note]
-    """From the peers with α > 0, in name order."""
-    reports: dict[str, Note]
-    """At the target, from every site and itself. Empty at a partner."""
-    call: Note
-    """The target hears its own."""
+    messages: Mapping[tuple[str, type[Message]], Message] = field(default_factory=dict)
+
+    def has(self, kind: type[Message], sender: str) -> bool:
+        return (sender, kind) in self.messages
+
+    def get(self, kind: type[SomeMessage], sender: str) -> SomeMessage:
+        message = self.messages.get((sender, kind))
+        if not isinstance(message, kind):
+            raise JobError(Reason.MALFORMED)
+        return message
+
+    def matrix(self, kind: type[SomeMatrix], sender: str, shape: tuple[int, int]) -> SomeMatrix:
+        """A message whose cells must have this shape."""
+        message = self.get(kind, sender)
+        if message.cells.shape != shape:
+            raise JobError(Reason.MALFORMED)
+        return message
 
 
-Value = TypeVar("Value")
-Talk = Generator[Say, Heard, Value]
+Steps = Generator[Outbound, Inbound, Value]
+"""Some steps of a job at one site, and the value that they end with."""
 
 
-def note_rows(note: Note, records: Selection) -> Note:
-    """The note for a slice of its records, or for those at the given indices."""
-    if note.rows is None:
-        return note
-    rows = note.rows[records] if isinstance(records, slice) else note.rows.take(records, axis=0)
-    return replace(note, rows=rows)
-
-
-def rows_of(peers: Peers, records: Selection) -> Peers:
-    return [(alpha, note_rows(note, records)) for alpha, note in peers]
+def peers_of(peers: Peers, records: Selection) -> Peers:
+    """What the peers said about some of the records."""
+    return [(alpha, partition.only(records)) for alpha, partition in peers]
 
 
 class Model(Protocol):
-    """One site's prototypes, as a dataclass of arrays. `points` are in the site's space."""
+    """One site's prototypes, as a dataclass of arrays. `points` are in the method's space."""
 
     @property
     def prototypes(self) -> Matrix:
@@ -114,50 +142,57 @@ class Model(Protocol):
     def coordinates(self, points: Matrix) -> Matrix:
         """Coordinates in which the method's distance is Euclidean."""
 
-    def exchange(self, seat: Seat, heard: Mapping[str, Note]) -> Talk[Heard]:
-        """One round over all of the seat's records, which may be millions, after the last one's."""
+    def exchange(
+        self, site: SiteContext, previous: Mapping[str, Partition]
+    ) -> Steps[Mapping[str, Partition]]:
+        """The peers' partitions after one round over all records, with the prototypes fixed."""
 
-    def shares(self, partition: Note) -> Matrix:
-        """A sent partition as memberships. A row that says nothing is flat."""
+    def as_memberships(self, partition: Partition) -> Matrix:
+        """A peer's partition as memberships. A row that says nothing is flat."""
 
     def memberships(
         self, points: Matrix, present: NDArray[np.bool_], peers: Peers
     ) -> tuple[Matrix, Matrix]:
-        """For one block: memberships and distances to the prototypes, both records × clusters."""
+        """Memberships and distances to the prototypes, both records × clusters."""
 
-    def refined(
-        self, memberships: Matrix, distances: Matrix, radii: Matrix, peers: Peers
-    ) -> Matrix:
+    def refined(self, memberships: Matrix, distances: Matrix, radii: Matrix) -> Matrix:
         """The memberships of fuzzy records after the clear-radius step."""
+
+    def polished(self, points: Matrix, view: View, peers: Peers) -> Self:
+        """The model for the site's own result, given exact records in place of group means."""
+
+
+@dataclass(frozen=True)
+class Refit:
+    """The clusters that were found again on a subsample."""
+
+    records: NDArray[np.intp]
+    labels: NDArray[np.intp]
 
 
 @dataclass(frozen=True)
 class Fit:
-    """The end of a search at one value of c."""
+    """What a method's rounds leave a site with."""
 
     model: Model
-    partitions: dict[str, Note]
-    """The peers' last partitions, for the winning start only."""
-    alone: dict[str, Matrix]
-    """At the target: its own and each heard peer's memberships before collaboration."""
+    partitions: Mapping[str, Partition]
+    """The last partition of each site that this one listens to."""
     rounds: int
     stopped: StopReason
-    movement: tuple[float, ...]
-    score: float | None = None
-    """At the target: the gain in log-likelihood over one cluster, if the method has one."""
+    movement: tuple[float, ...] = ()
+    """How much changed in each round, from 0 (nothing) upwards."""
+    alone: Mapping[str, Matrix] = field(default_factory=dict)
+    """At the target, each site's memberships before collaboration. An unknown row is zero."""
     agreement: Mapping[str, float] = field(default_factory=dict)
-    """At the target: each heard peer's adjusted Rand index between its own view and the result."""
+    """At the target, each peer's adjusted Rand index between its own evidence and the result."""
+    refits: Sequence[Refit] = ()
 
-    def memberships(self, seat: Seat, records: Selection = slice(None)) -> Matrix:
+    def memberships(self, site: SiteContext, records: Selection = slice(None)) -> Matrix:
         """The result as far as the summary shows it, before refinement."""
-        peers = rows_of(seat.weighted(self.partitions), records)
-        return self.model.memberships(seat.points(records), seat.present[records], peers)[0]
+        peers = peers_of(site.peers(self.partitions), records)
+        return self.model.memberships(site.points(records), site.present[records], peers)[0]
 
 
-class Method(Protocol):
-    closing_rounds: int
-    """Rounds over all records that follow a search on a sample."""
-
-    def sample_size(self, plan: Plan, records: int) -> int: ...
-
-    def search(self, seat: Seat, clusters: int) -> Talk[Fit]: ...
+def draw_subsample(records: int, clusters: int, random: np.random.Generator) -> NDArray[np.intp]:
+    """The four fifths of the records that one refit uses."""
+    return np.flatnonzero(random.permutation(records) < max(clusters, 0.8 * records))

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from clearradius_site.jobs.result import CLEAR, FUZZY, SUB_CLEAR
+from clearradius_site.methods.tiers import CLEAR, FUZZY, SUB_CLEAR
 from clearradius_site.numerics.compiled import kernel
 
 Tile = NDArray[np.floating[Any]]
@@ -189,3 +189,84 @@ def sweep(
             u[k, real:] = 0
         add_weighted(tiles[t], u, sums)
     return sums, clear
+
+
+@kernel
+def kmeans(x: Tile, draws: Tile, rounds: int) -> tuple[Tile, NDArray[np.intp]]:
+    """The centres and labels of the best of Lloyd's runs, one for each layer of `draws`."""
+    records, clusters = x.shape[1], draws.shape[1]
+    squared, least = np.empty((clusters, records), x.dtype), np.empty(records, x.dtype)
+    by_record = np.ascontiguousarray(x.T)
+    best_total, best = np.inf, (by_record[:0], np.zeros(records, np.intp))
+    for run in range(len(draws)):
+        centres, labels = _seeds(x, by_record, draws[run]), np.full(records, -1, np.intp)
+        for _ in range(rounds):
+            squared_distances(x, centres, squared)
+            moved = _relabel(squared, least, labels)
+            _move_centres(by_record, labels, centres)
+            if moved <= records // 500:
+                break
+        total = least.sum()
+        if total < best_total:
+            best_total, best = total, (centres, labels)
+    return best
+
+
+@kernel
+def _seeds(x: Tile, by_record: Tile, draws: Tile) -> Tile:
+    """Greedy k-means++: each seed is the best of some points drawn by their squared distance."""
+    records, (clusters, tries) = x.shape[1], draws.shape
+    seeds, candidates = np.empty((clusters, len(x)), x.dtype), np.empty((tries, len(x)), x.dtype)
+    squared = np.empty((tries, records), x.dtype)
+    nearest, running = np.full(records, np.inf, x.dtype), np.arange(1.0, records + 1)
+    for k in range(clusters):
+        count = tries if k else 1
+        for t in range(count):
+            drawn = min(np.searchsorted(running, draws[k, t] * running[-1]), records - 1)
+            for j in range(len(x)):
+                candidates[t, j] = by_record[drawn, j]
+        squared_distances(x, candidates[:count], squared[:count])
+        best, least_total = 0, np.float32(np.inf)
+        for t in range(count):
+            total = _ZERO
+            for r in range(records):
+                total += min(squared[t, r], nearest[r])
+            if total < least_total:
+                best, least_total = t, total
+        for j in range(len(x)):
+            seeds[k, j] = candidates[best, j]
+        so_far = 0.0
+        for r in range(records):
+            nearest[r] = min(squared[best, r], nearest[r])
+            so_far += nearest[r]
+            running[r] = so_far
+    return seeds
+
+
+@kernel
+def _relabel(squared: Tile, least: Tile, labels: NDArray[np.intp]) -> int:
+    """Give each record its nearest centre and the distance to it, and count those that move."""
+    nearest = np.zeros(len(labels), np.int32)
+    least[:] = np.inf
+    for k in range(len(squared)):
+        for r in range(len(labels)):
+            nearest[r] = k if squared[k, r] < least[r] else nearest[r]
+            least[r] = min(least[r], squared[k, r])
+    moved = 0
+    for r in range(len(labels)):
+        moved += labels[r] != nearest[r]
+        labels[r] = nearest[r]
+    return moved
+
+
+@kernel
+def _move_centres(by_record: Tile, labels: NDArray[np.intp], centres: Tile) -> None:
+    """Put each centre that has any record at their mean."""
+    sums, sizes = np.zeros_like(centres), np.zeros(len(centres))
+    for r in range(len(labels)):
+        sizes[labels[r]] += 1
+        for j in range(centres.shape[1]):
+            sums[labels[r], j] += by_record[r, j]
+    for k in range(len(centres)):
+        for j in range(centres.shape[1] if sizes[k] else 0):
+            centres[k, j] = sums[k, j] / sizes[k]

@@ -5,15 +5,18 @@ This is the only time that a job reads exact rows, and it comes after the last m
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from clearradius_site.jobs.finish import Source, finish
-from clearradius_site.jobs.result import Findings, Release, Result
+from clearradius_site.jobs.course import Conclusion
+from clearradius_site.jobs.finish import Grading, Source, finish
+from clearradius_site.jobs.result import Findings, Release, Result, Verdict
 from clearradius_site.jobs.stability import stability
 from clearradius_site.jobs.stored import StoredModel
-from clearradius_site.methods.interface import rows_of
-from clearradius_site.methods.joint.model import JointModel
+from clearradius_site.methods.interface import Model, peers_of
+from clearradius_site.methods.messages import FinalLabels
 from clearradius_site.numerics.blocks import single_threaded_blas, spans
 from clearradius_site.numerics.sampling import evenly
 from clearradius_site.protocol.machine import Outcome
@@ -27,90 +30,161 @@ _POOR_OVERLAP = 0.5
 
 @single_threaded_blas()
 def conclude(outcome: Outcome, summary: Summary, table: Table) -> tuple[Result, StoredModel]:
-    seat, verdict = outcome.clustering.seat, outcome.clustering.verdict
-    fit, plan = verdict.fit, seat.plan
-    rows = summary.rows[outcome.records]
+    """The result and the model of a site whose columns took part in the job."""
+    found, rows = outcome.conclusion, summary.rows[outcome.records]
+    assert isinstance(found, Conclusion)
+    site, fit = found.site, found.fit
     source = Source(
         lambda blocks: table.blocks([rows[block] for block in blocks]),
         table.values.shape[1],
-        seat.view.space,
+        site.view.space,
     )
-    peers = seat.weighted(fit.partitions)
-    model = fit.model if verdict.shared else verdict.polished or fit.model
-    if isinstance(model, JointModel) and not (verdict.shared or verdict.bearings or seat.exact):
-        some = evenly(np.flatnonzero(seat.present), _POLISHED_RECORDS)
-        model = model.polished(source.points(some), seat.view.space, rows_of(peers, some))
-    final = verdict.shared or finish(seat, model, peers, source, verdict.bearings)
-    bearings = final.bearings
-    if verdict.order is not None:
-        bearings = replace(bearings, order=verdict.order)
-    order = bearings.order
-    numbers = np.argsort(order).astype(np.int16)
-    labels = numbers[final.labels] if verdict.labels is None else verdict.labels
+    model, grading = _graded(found, source, is_grouped=summary.group_size > 1)
+    layout = grading.layout
+    if found.shared_labels:
+        layout = replace(layout, order=np.array(found.shared_labels.order))
+    order = layout.order
+    labels = np.argsort(order).astype(np.int16)[grading.labels]
+    labels = found.shared_labels.labels if found.shared_labels else labels
 
     jaccard: tuple[float, ...] = ()
     agreement = np.zeros(0, np.float32)
-    if verdict.refits:
-        jaccard, agreement = stability(labels, verdict.refits, len(order))
-    linked = {seat.name: len(rows)} | {name: int(mask.sum()) for name, mask in seat.held.items()}
+    if fit.refits:
+        jaccard, agreement = stability(labels, fit.refits, len(order))
+    linked = {site.name: len(rows)} | {name: int(mask.sum()) for name, mask in site.held.items()}
     findings = Findings(
-        plan=plan,
-        site=seat.name,
+        **_job_facts(outcome, summary),
         clusters=len(order),
         rounds=fit.rounds,
         stopped=fit.stopped,
         movement=fit.movement,
-        radii=bearings.radii[order].tolist(),
+        radii=layout.radii[order].tolist(),
         linked=linked,
-        linkage=outcome.linkage,
-        bytes_sent=outcome.bytes_sent,
-        released=_totals(outcome.released),
-        group_size=summary.group_size,
-        selection=verdict.selection,
+        selection=found.selection,
         jaccard=jaccard,
-        contributions=verdict.contributions,
-        warnings=tuple(
-            f"'{name}' holds only {count:,} of the target's {len(rows):,} records. If it should "
-            "hold more, check that both spell their IDs alike."
-            for name, count in linked.items()
-            if count < _POOR_OVERLAP * len(rows)
-        ),
+        contributions=dict(found.contributions),
+        verdict=found.verdict,
+        link_checks=dict(found.link_checks),
+        warnings=_poor_overlaps(linked, len(rows)),
     )
 
-    # From ID order back to the table's order.
-    record_at = np.full(len(summary.rows), -1, np.int32)
-    record_at[rows] = np.arange(len(rows), dtype=np.int32)
-    covered = np.flatnonzero(record_at >= 0).astype(np.int32)
-    back = record_at[covered]
-    del record_at
+    covered, back = _table_order(rows, len(summary.rows))
     place = np.empty_like(back)
     place[back] = np.arange(len(back), dtype=np.int32)
-    memberships = final.memberships.copy() if verdict.shared else final.memberships
+    # In place, one cluster or block at a time, because the memberships may fill most of memory.
+    memberships = grading.memberships.copy() if found.shared_grading else grading.memberships
     for cluster in memberships:
         cluster[:] = cluster[back]
     for span in spans(len(back), len(order)):
         memberships[:, span] = memberships[order, span]
-    by_place = np.argsort(place[final.fuzzy])
-    drawn = evenly(np.flatnonzero(seat.present), _DRAWN_RECORDS)
-    held = np.empty((len(back), len(seat.held)), bool)
-    for column, mask in enumerate(seat.held.values()):
+    by_place = np.argsort(place[grading.fuzzy])
+    drawn = evenly(np.flatnonzero(site.present), _DRAWN_RECORDS)
+    held = np.empty((len(back), len(site.held)), bool)
+    for column, mask in enumerate(site.held.values()):
         held[:, column] = mask[back]
     result = Result(
         findings=findings,
         records=covered,
         memberships=memberships.T,
         labels=labels[back],
-        tiers=final.tiers[back],
-        fuzzy=place[final.fuzzy[by_place]].astype(np.intp),
-        fuzzy_memberships=final.fuzzy_memberships[by_place][:, order],
-        far=final.far[back] | table.wild[covered],
+        tiers=grading.tiers[back],
+        fuzzy=place[grading.fuzzy[by_place]].astype(np.intp),
+        fuzzy_memberships=grading.fuzzy_memberships[by_place][:, order],
+        far=grading.far[back] | table.wild[covered],
         held=held,
         agreement=agreement[back] if len(agreement) else agreement,
         view_rows=place[drawn].astype(np.intp),
         view=model.coordinates(source.points(drawn)).astype(np.float64),
         prototypes=model.prototypes[order].astype(np.float64),
     )
-    return result, StoredModel(plan, seat.view.fingerprint, fit.model, bearings, model)
+    space, left_out = site.view.fingerprint, site.left_out
+    return result, StoredModel(site.plan, space, fit.model, layout, model, found.verdict, left_out)
+
+
+def partner_model(outcome: Outcome, target: StoredModel) -> StoredModel:
+    """A partner's stored model without a pass over its rows, for a simulation."""
+    found = outcome.conclusion
+    assert isinstance(found, Conclusion)
+    model = found.fit.model
+    return replace(target, space=found.site.view.fingerprint, model=model, polished=model)
+
+
+def _graded(found: Conclusion, source: Source, is_grouped: bool) -> tuple[Model, Grading]:
+    """The model that the site's own result comes from, and what it makes of the exact rows."""
+    site, model, earlier = found.site, found.fit.model, found.earlier
+    if found.shared_grading:
+        return model, found.shared_grading
+    peers = site.peers(found.fit.partitions)
+    if earlier:
+        return earlier.polished, finish(site, earlier.polished, peers, source, earlier.layout)
+    if is_grouped:
+        some = evenly(np.flatnonzero(site.present), _POLISHED_RECORDS)
+        model = model.polished(source.points(some), site.view, peers_of(peers, some))
+    return model, finish(site, model, peers, source)
+
+
+def conclude_describing(outcome: Outcome, summary: Summary) -> Result:
+    """The result at a site that only describes, which knows each record's cluster and no more."""
+    shared = outcome.conclusion
+    assert isinstance(shared, FinalLabels)
+    covered, back = _table_order(summary.rows[outcome.records], len(summary.rows))
+    count, clusters, labels = len(back), len(shared.order), shared.labels[back]
+    findings = Findings(
+        **_job_facts(outcome, summary),
+        clusters=clusters,
+        rounds=0,
+        stopped="assigned",
+        movement=(),
+        radii=(0,) * clusters,
+        linked={outcome.site: count},
+        verdict=Verdict(distinct=shared.verdict[0], z=shared.verdict[1])
+        if shared.verdict
+        else None,
+    )
+    return Result(
+        findings=findings,
+        records=covered,
+        memberships=np.eye(clusters, dtype=np.float32)[labels],
+        labels=labels,
+        tiers=np.zeros(count, np.int8),
+        fuzzy=np.zeros(0, np.intp),
+        fuzzy_memberships=np.zeros((0, clusters)),
+        far=np.zeros(count, bool),
+        held=np.zeros((count, 0), bool),
+        agreement=np.zeros(0, np.float32),
+        view_rows=np.zeros(0, np.intp),
+        view=np.zeros((0, 0)),
+        prototypes=np.zeros((clusters, 0)),
+    )
+
+
+def _job_facts(outcome: Outcome, summary: Summary) -> dict[str, Any]:
+    """The findings that every site has, whatever its part in the job."""
+    return {
+        "plan": outcome.plan,
+        "site": outcome.site,
+        "linkage": outcome.linkage,
+        "bytes_sent": outcome.bytes_sent,
+        "released": _totals(outcome.released),
+        "group_size": summary.group_size,
+    }
+
+
+def _table_order(rows: NDArray[np.int32], size: int) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
+    """The given rows of a table in rising order, and where each was among `rows`."""
+    record_at = np.full(size, -1, np.int32)
+    record_at[rows] = np.arange(len(rows), dtype=np.int32)
+    covered = np.flatnonzero(record_at >= 0).astype(np.int32)
+    return covered, record_at[covered]
+
+
+def _poor_overlaps(linked: dict[str, int], records: int) -> tuple[str, ...]:
+    return tuple(
+        f"'{name}' holds only {count:,} of the target's {records:,} records. If it should "
+        "hold more, check that both spell their IDs alike."
+        for name, count in linked.items()
+        if count < _POOR_OVERLAP * records
+    )
 
 
 def _totals(releases: Sequence[Release]) -> tuple[Release, ...]:

@@ -8,7 +8,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from clearradius_site.jobs.result import TIERS, Result
+from clearradius_site.jobs.result import Result
+from clearradius_site.methods.tiers import TIERS
 from clearradius_site.numerics.blocks import spans
 from clearradius_site.outputs.spreadsheet import write_csv
 from clearradius_site.tables import Table

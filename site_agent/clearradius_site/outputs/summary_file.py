@@ -11,8 +11,6 @@ import numpy as np
 import polars as pl
 
 from clearradius_site.jobs.result import (
-    FUZZY,
-    TIERS,
     Candidate,
     Contribution,
     Findings,
@@ -21,6 +19,7 @@ from clearradius_site.jobs.result import (
     Result,
     Verdict,
 )
+from clearradius_site.methods.tiers import FUZZY, TIERS
 from clearradius_site.outputs.validation import Recurrence, recurrences
 from clearradius_site.outputs.warnings import clusters_without_clear_record, warnings
 from clearradius_site.protocol.statistics import SiteStatistics, SurvivalStatistics

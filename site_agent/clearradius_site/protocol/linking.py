@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from clearradius_shared.errors import JobError, Reason
 from clearradius_shared.messages import Bytes, Channel, Phase, RecordCounts, link_peers
-from clearradius_shared.plan import Plan
+from clearradius_shared.plan import Linking, Plan
 from clearradius_shared.progress import OnProgress, Progress, Stage
 from clearradius_site.jobs.linkage import Linkage
 from clearradius_site.protocol import guards, intersection, psi, rounds
@@ -102,7 +102,7 @@ class TargetLinker(Linker):
         plan, listed = self._plan, len(self._records)
         wire = Wire(listed, self._store.wire_positions(listed) if plan.partners else self._records)
         sampled = np.zeros(listed, bool)
-        sampled[wire.positions[rounds.draw_sample(plan, listed)]] = True
+        sampled[wire.positions[rounds.draw_sample(plan, self._summary)]] = True
         if plan.partners:
             links = yield from self._link(exchange, report, wire, sampled)
         else:
@@ -175,7 +175,7 @@ class PartnerLinker(Linker):
 
     def _accept(self, link: Link, listed: int) -> None:
         linked, records = len(link.rows), len(self._records)
-        if not self._plan.link_only:
+        if not isinstance(self._plan.kind, Linking):
             guards.check_overlap(linked, records, listed)
         self._store.accept_overlap(linked)
         # A count of 0 or 1 would tell the analyst whether this site holds one particular person,

@@ -5,7 +5,7 @@ the method's rounds (rounds.py). The machine is deterministic given its argument
 so an agent recovers from a crash by feeding a new machine the same inboxes.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -21,11 +21,13 @@ from clearradius_shared.messages import (
     reaches,
     unframe,
 )
-from clearradius_shared.plan import Plan
+from clearradius_shared.plan import Assignment, Linking, Plan
 from clearradius_shared.progress import OnProgress, Progress, Stage, ignore_progress
+from clearradius_site.jobs.course import Conclusion
 from clearradius_site.jobs.linkage import Linkage
 from clearradius_site.jobs.result import Release
 from clearradius_site.jobs.stored import StoredModel
+from clearradius_site.methods.messages import FinalLabels, Message
 from clearradius_site.numerics.blocks import single_threaded_blas
 from clearradius_site.protocol import guards, release, rounds
 from clearradius_site.protocol.link_messages import LinkMessage, Schedule
@@ -33,7 +35,6 @@ from clearradius_site.protocol.linking import Linked, PartnerLinker, TargetLinke
 from clearradius_site.protocol.links import LinkStore
 from clearradius_site.protocol.matching import MatchKeys
 from clearradius_site.protocol.release import Outbox, Outgoing
-from clearradius_site.protocol.rounding import Message
 from clearradius_site.protocol.sealing import Seal
 from clearradius_site.protocol.sent import SentMatrix
 from clearradius_site.protocol.session import Received, Script, Session
@@ -44,7 +45,10 @@ from clearradius_site.summary.summary import Summary
 class Outcome:
     """What the protocol leaves a site with. `outputs.conclude` turns it into a result."""
 
-    clustering: rounds.Clustering
+    plan: Plan
+    site: str
+    conclusion: Conclusion | FinalLabels
+    """A site that only describes the clusters is left with nothing but their labels."""
     records: NDArray[np.int32]
     """The summary's records that the job covered."""
     linkage: dict[str, Linkage]
@@ -104,16 +108,17 @@ class SiteMachine:
 
     def _job(self, summary: Summary, model: StoredModel | None) -> Script[None]:
         plan = self._plan
-        rounds.check_ready(plan, summary, model)
+        rounds.check_ready(plan, self._name, summary, model)
         linked = yield from self._linker.run(self._link_step, self._report)
         self.linked = {self._name: len(linked.records)} | {
             partner: linked.linkage[partner].linked for partner in linked.held
         }
-        if not plan.link_only:
-            self._report(Progress(stage=Stage.ASSIGNING if plan.assign else Stage.CLUSTERING))
-            clustering = yield from rounds.run(self._session(linked), summary, model)
+        if not isinstance(plan.kind, Linking):
+            assigns = isinstance(plan.kind, Assignment)
+            self._report(Progress(stage=Stage.ASSIGNING if assigns else Stage.CLUSTERING))
+            found = yield from rounds.run(self._session(linked), summary, model)
             sent = tuple(self._released), self._bytes_sent
-            self.outcome = Outcome(clustering, linked.records, linked.linkage, *sent)
+            self.outcome = Outcome(plan, self._name, found, linked.records, linked.linkage, *sent)
         yield release.done(self._step)
 
     def _session(self, linked: Linked) -> Session:
@@ -144,7 +149,7 @@ class SiteMachine:
             phase, self._outbox.linking(self._step, phase, messages, call, status)
         )
 
-    def _round_step(self, messages: Mapping[Channel, Message]) -> Script[Received]:
+    def _round_step(self, messages: Mapping[Channel, Sequence[Message]]) -> Script[Received]:
         self._rounds += self._name == self._plan.target
         status = Status(progress=self._progress, round=self._rounds)
         return self._exchange(Phase.ROUNDS, self._outbox.round(self._step, messages, status))

@@ -1,12 +1,12 @@
 """Everything that a site sends in a job is built here, and nothing else is.
 
-A site sends the messages of linking (link_messages.py), the method's messages as rounding.py bounds
-them, a `Status` for the analyst, "done", or a failure code. This module and its callers are given
-the table's summary and match keys, and never its rows. The agent writes each `Outgoing` to the
-ledger before it sends the payload.
+A site sends the messages of linking (link_messages.py), the method's messages within the bounds of
+bounds.py, a `Status` for the analyst, "done", or a failure code. This module and its callers are
+given the table's summary and match keys, and never its rows. The agent writes each `Outgoing` to
+the ledger before it sends the payload.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from hashlib import sha256
 
@@ -23,15 +23,16 @@ from clearradius_shared.messages import (
 )
 from clearradius_shared.plan import Plan
 from clearradius_site.jobs.result import Release
-from clearradius_site.protocol import rounding
+from clearradius_site.methods.messages import Message
 from clearradius_site.protocol.content import Content
 from clearradius_site.protocol.link_messages import LinkMessage, Schedule
+from clearradius_site.protocol.rounding import Encoder
 from clearradius_site.protocol.sealing import Seal
 
 READABLE_BY = {
     Channel.CONSENT: "the one site that it is addressed to",
     Channel.LINK: "the one site that it is addressed to",
-    Channel.PARTITION: "the sites that give this one a weight",
+    Channel.PARTITION: "the sites that hear this one",
     Channel.REPORT: "the target",
     Channel.CALL: "every partner",
 }
@@ -79,7 +80,7 @@ class Outbox:
     """Builds one site's envelopes for one job."""
 
     def __init__(self, plan: Plan, site: str, seal: Seal) -> None:
-        self._plan, self._seal = plan, seal
+        self._seal, self._encoder = seal, Encoder(plan, site)
         self._owed = {phase: addresses_from(plan, phase, site) for phase in Phase}
 
     def linking(
@@ -99,13 +100,13 @@ class Outbox:
         return self._envelope(step, contents, status)
 
     def round(
-        self, step: int, messages: Mapping[Channel, rounding.Message], status: Status
+        self, step: int, messages: Mapping[Channel, Sequence[Message]], status: Status
     ) -> Outgoing:
         """Build a round: partitions for the peers, and a report to the target or its call."""
-        contents = {
-            address: rounding.content_of(self._plan, address.channel, messages[address.channel])
-            for address in self._owed[Phase.ROUNDS]
-        }
+        contents = {}
+        for address in self._owed[Phase.ROUNDS]:
+            due = messages[address.channel]
+            contents[address] = self._encoder.content(due) if due else _NOTHING
         return self._envelope(step, contents, status)
 
     def _envelope(self, step: int, contents: Mapping[Address, Content], status: Status) -> Outgoing:

@@ -1,6 +1,6 @@
 """All that the method's rounds are given by the site's state machine."""
 
-from collections.abc import Callable, Generator, Mapping
+from collections.abc import Callable, Generator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from clearradius_shared.messages import Bytes, Channel
 from clearradius_shared.plan import Plan
 from clearradius_shared.progress import OnProgress
+from clearradius_site.methods.messages import Message
 from clearradius_site.protocol.release import Outgoing
-from clearradius_site.protocol.rounding import Message
 from clearradius_site.protocol.sent import SentMatrix
 from clearradius_site.protocol.wire import Wire
 
@@ -38,8 +38,8 @@ class Session:
     """Where the sampled records sit in a matrix of the search."""
     full_wire: Wire
     """Where the records sit in a matrix over all the target's records."""
-    exchange: Callable[[Mapping[Channel, Message]], Script[Received]]
-    """Takes one step: posts a message on each channel that the site owes, and opens the inbox."""
+    exchange: Callable[[Mapping[Channel, Sequence[Message]]], Script[Received]]
+    """Takes one step: posts each channel's messages, and opens the inbox."""
     report: OnProgress
     """Tells the analyst which stage the next steps belong to."""
     sent: list[SentMatrix] | None

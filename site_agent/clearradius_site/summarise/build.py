@@ -42,8 +42,8 @@ def summarise(
     if not table.has_features:
         return replace(records, groups=np.zeros_like(records.groups))
     sample = fitting_rows(table, records)
-    # Groups are always formed in the joint method's space.
-    needed: set[MethodName] = {*methods, "joint"} if group_size > 1 else {*methods}
+    # Groups and openings are always made in the joint method's space.
+    needed: set[MethodName] = {*methods, "joint"}
     spaces = spaces or fit_spaces(table, sample, scale, needed)
     if group_size == 1:
         return each_alone(records, table, spaces)
@@ -81,6 +81,7 @@ def fit_spaces(table: Table, rows: Indices, scale: Scale, methods: Iterable[Meth
 
 def ungrouped(summary: Summary, table: Table, method: MethodName | None = None) -> Summary:
     """Return the exact summary of a table, in the spaces of its grouped one."""
-    spaces = {name: view.space for name, view in summary.views.items() if method in (None, name)}
+    needed = {method, "joint"} if method else summary.views.keys()
+    spaces = {name: view.space for name, view in summary.views.items() if name in needed}
     with single_threaded_blas():
         return each_alone(summary, table, spaces)

@@ -6,11 +6,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clearradius_shared.plan import Plan
-from clearradius_site.jobs.result import StopReason
 from clearradius_site.methods import clear_radius, kernels
 from clearradius_site.methods.classic.equations import prototypes_from
 from clearradius_site.methods.classic.settling import Settling
 from clearradius_site.methods.interface import Matrix
+from clearradius_site.methods.messages import StopReason
 from clearradius_site.methods.seeding import spread_out
 from clearradius_site.numerics.blocks import map_blocks, spans
 from clearradius_site.numerics.sampling import evenly

@@ -2,14 +2,24 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from clearradius_shared.codec import Note, code_type
 from clearradius_site.methods import clear_radius, kernels
-from clearradius_site.methods.interface import Heard, Matrix, Peers, Say, Seat, Talk, rows_of
+from clearradius_site.methods.interface import (
+    Inbound,
+    Matrix,
+    Outbound,
+    Peers,
+    SiteContext,
+    Steps,
+    peers_of,
+)
+from clearradius_site.methods.messages import Memberships, Partition
 from clearradius_site.numerics.blocks import map_blocks, spans
+from clearradius_site.summary.summary import View
 
 Weighted = Sequence[tuple[float, Matrix]]
 
@@ -42,24 +52,35 @@ def next_memberships(squared: Matrix, peers: Weighted, present: NDArray[np.bool_
     return memberships
 
 
-def as_note(memberships: Matrix, present: NDArray[np.bool_], exact: bool) -> Note:
-    """Unless exact, a row is whole parts that sum to max(8, 2c), by largest remainder."""
+def parts_in_a_row(clusters: int) -> int:
+    """What the whole numbers of a rounded row sum to."""
+    return max(8, 2 * clusters)
+
+
+def to_message(memberships: Matrix, present: NDArray[np.bool_], exact: bool) -> Memberships:
+    """Unless the job is exact, each row is rounded to whole parts by largest remainder."""
     if exact:
-        return Note(memberships * present[:, None])
-    parts = max(8, 2 * memberships.shape[1])
+        return Memberships(cells=memberships * present[:, None])
+    parts = parts_in_a_row(memberships.shape[1])
     remainders, whole = np.modf(np.ascontiguousarray(memberships) * parts)
     ranks = np.argsort(np.argsort(-remainders, axis=1, kind="stable"), axis=1)
     whole += ranks < parts - whole.sum(axis=1, keepdims=True)
     whole[~present] = 0
-    return Note(whole.astype(code_type(parts + 1)), levels=parts + 1)
+    return Memberships(cells=whole.astype(np.min_scalar_type(parts)))
 
 
-def from_note(note: Note) -> Matrix:
-    return note.matrix / (note.levels - 1) if note.levels else note.matrix
+def from_message(partition: Partition) -> Matrix:
+    cells = partition.cells
+    return cells if cells.dtype.kind == "f" else cells / parts_in_a_row(cells.shape[1])
 
 
-def heard(peers: Peers) -> Weighted:
-    return [(alpha, from_note(note)) for alpha, note in peers]
+def weighted(peers: Peers) -> Weighted:
+    return [(alpha, from_message(partition)) for alpha, partition in peers]
+
+
+def received(site: SiteContext, inbound: Inbound, own: Memberships) -> dict[str, Memberships]:
+    """The partitions of the sites that this one listens to."""
+    return {peer: inbound.matrix(Memberships, peer, own.cells.shape) for peer in site.weights}
 
 
 @dataclass(frozen=True)
@@ -69,34 +90,38 @@ class ClassicModel:
     def coordinates(self, points: Matrix) -> Matrix:
         return points
 
-    def exchange(self, seat: Seat, heard: Mapping[str, Note]) -> Talk[Heard]:
-        present, peers = seat.present, seat.weighted(heard)
+    def exchange(
+        self, site: SiteContext, previous: Mapping[str, Partition]
+    ) -> Steps[Mapping[str, Partition]]:
+        present, peers = site.present, site.peers(previous)
 
         def load(span: slice) -> tuple[Matrix, NDArray[np.bool_], Peers, bool]:
-            return seat.points(span), present[span], rows_of(peers, span), seat.exact
+            return site.points(span), present[span], peers_of(peers, span), site.exact
 
         blocks = spans(len(present), max(self.prototypes.shape)) or [slice(0)]
-        notes = list(map_blocks(self._block_note, blocks, load))
-        partition = Note(np.concatenate([note.matrix for note in notes]), notes[0].levels)
-        del notes
-        return (yield Say(partition, everyone=True))
+        own = Memberships(cells=np.concatenate(list(map_blocks(self._cells, blocks, load))))
+        inbound = yield Outbound(*[own] * site.is_heard, all_records=True)
+        return received(site, inbound, own)
 
-    def _block_note(
+    def _cells(
         self, points: Matrix, present: NDArray[np.bool_], peers: Peers, exact: bool
-    ) -> Note:
-        return as_note(self.memberships(points, present, peers)[0], present, exact)
+    ) -> Matrix:
+        return to_message(self.memberships(points, present, peers)[0], present, exact).cells
 
-    def shares(self, partition: Note) -> Matrix:
-        shares = from_note(partition)
-        return np.where(shares.any(axis=1, keepdims=True), shares, 1 / shares.shape[1])
+    def as_memberships(self, partition: Partition) -> Matrix:
+        memberships = from_message(partition)
+        known = memberships.any(axis=1, keepdims=True)
+        return np.where(known, memberships, 1 / memberships.shape[1])
 
     def memberships(
         self, points: Matrix, present: NDArray[np.bool_], peers: Peers
     ) -> tuple[Matrix, Matrix]:
         squared = clear_radius.squared_distances(points, self.prototypes)
-        return next_memberships(squared, heard(peers), present), np.sqrt(squared)
+        return next_memberships(squared, weighted(peers), present), np.sqrt(squared)
 
-    def refined(
-        self, memberships: Matrix, distances: Matrix, radii: Matrix, peers: Peers
-    ) -> Matrix:
+    def refined(self, memberships: Matrix, distances: Matrix, radii: Matrix) -> Matrix:
         return clear_radius.beyond_radii(memberships, distances, radii)
+
+    def polished(self, points: Matrix, view: View, peers: Peers) -> Self:
+        """The published method has no such step."""
+        return self

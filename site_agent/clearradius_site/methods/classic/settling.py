@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from clearradius_shared.plan import Plan
-from clearradius_site.jobs.result import StopReason
+from clearradius_site.methods.messages import StopReason
 
 # Rounds without a new smallest movement after which it has stopped shrinking.
 _PATIENCE = 8

@@ -1,74 +1,57 @@
-"""Evidence, the log-likelihood of each cluster for each record: how it travels and combines."""
+"""Evidence, the log-density of each cluster at each record: how it is rounded and combined."""
 
 import numpy as np
 from numpy.typing import NDArray
 
-from clearradius_shared.codec import Note
 from clearradius_site.methods.interface import Matrix, Peers
+from clearradius_site.methods.joint.mixture import normalised
+from clearradius_site.methods.messages import Evidence, Partition
 
-# All that a rounded cell can say: how far a cluster falls short of the record's likeliest one.
-_SHORTFALLS = np.array([0, 1.25, 3, 7], np.float32)
-_CUTS = (_SHORTFALLS[1:] + _SHORTFALLS[:-1]) / 2
+SHORTFALLS = np.array([0, 1.25, 3, 7], np.float32)
+"""All that a rounded cell can say about how far a cluster falls short of the likeliest one."""
+_CUTS = (SHORTFALLS[1:] + SHORTFALLS[:-1]) / 2
 # A site scales the four values to its mean shortfall, or rounding would erase weak evidence.
 _USUAL_SHORTFALL = 4.0
-_SCALES = (0.4, 1.5)
+_SCALE_RANGE = (0.4, 1.5)
 
 
-def as_note(evidence: Matrix, exact: bool) -> Note:
-    """The note's one number is the scale of its cells."""
-    shortfall = _shortfall(evidence)
+def to_message(log_densities: Matrix, exact: bool) -> Evidence:
+    shortfalls = _shortfalls(log_densities)
     if exact:
-        return Note(shortfall, numbers=(1.0,))
-    usual = float(shortfall.sum()) / max(1, shortfall.size - len(shortfall))
-    scale = round(float(np.clip(usual / _USUAL_SHORTFALL, *_SCALES)), 1)
-    return Note(levels_of(shortfall, scale * _CUTS), len(_SHORTFALLS), (scale,))
+        return Evidence(cells=shortfalls, scale=1)
+    usual = float(shortfalls.sum()) / max(1, shortfalls.size - len(shortfalls))
+    scale = round(float(np.clip(usual / _USUAL_SHORTFALL, *_SCALE_RANGE)), 1)
+    return Evidence(cells=rounded(log_densities, scale), scale=scale)
 
 
-def rounded(evidence: Matrix, scale: float) -> NDArray[np.uint8]:
-    """Further rows for a note of that scale."""
-    return levels_of(_shortfall(evidence), scale * _CUTS)
-
-
-def _shortfall(evidence: Matrix) -> Matrix:
-    shortfall: Matrix = evidence.max(axis=1, keepdims=True) - evidence
-    return shortfall
-
-
-def levels_of(values: Matrix, cuts: Matrix) -> NDArray[np.uint8]:
-    """How many of the cuts each value exceeds."""
-    levels = np.zeros_like(values, np.uint8)
-    for cut in cuts:
-        levels += values > cut
+def rounded(log_densities: Matrix, scale: float) -> NDArray[np.uint8]:
+    """The place in SHORTFALLS of the value that is nearest to each shortfall / scale."""
+    shortfalls = _shortfalls(log_densities)
+    levels = np.zeros_like(shortfalls, np.uint8)
+    for cut in scale * _CUTS:
+        levels += shortfalls > cut
     return levels
 
 
-def from_note(note: Note, alpha: float = 1.0) -> Matrix:
-    factor = -alpha * note.numbers[0]
-    evidence: Matrix = (
-        (factor * _SHORTFALLS).take(note.matrix, mode="clip")
-        if note.levels
-        else factor * note.matrix
+def from_message(evidence: Partition, alpha: float = 1.0) -> Matrix:
+    """α times the log-densities that a message stands for, up to a constant in each row."""
+    assert isinstance(evidence, Evidence)
+    factor, cells = -alpha * evidence.scale, evidence.cells
+    is_exact = cells.dtype.kind == "f"
+    weighted: Matrix = (
+        factor * cells if is_exact else (factor * SHORTFALLS).take(cells, mode="clip")
     )
-    return evidence
+    return weighted
 
 
 def combined(own: Matrix, peers: Peers = ()) -> Matrix:
-    """Memberships: the site's own evidence plus its peers', weighted by α."""
+    """Memberships from the site's own log-odds plus its peers' evidence, weighted by α."""
     total = np.array(own, order="F")
     if peers:
-        total += sum(from_note(note, alpha) for alpha, note in peers)
-    total -= total.max(axis=1, keepdims=True)
-    np.exp(np.maximum(total, -60, out=total), out=total)  # subnormal numbers are slow
-    total /= total.sum(axis=1, keepdims=True)
-    return total
+        total += sum(from_message(evidence, alpha) for alpha, evidence in peers)
+    return normalised(total.T).T
 
 
-def side_by_side(notes: list[Note]) -> Note:
-    rows = np.hstack([note.matrix for note in notes])
-    return Note(rows, notes[0].levels, tuple(note.numbers[0] for note in notes), len(notes))
-
-
-def one_of(note: Note, index: int, clusters: int) -> Note:
-    """One of the partitions that lie side by side."""
-    rows = note.matrix[:, index * clusters : (index + 1) * clusters]
-    return Note(rows, note.levels, (note.numbers[index],))
+def _shortfalls(log_densities: Matrix) -> Matrix:
+    shortfalls: Matrix = log_densities.max(axis=1, keepdims=True) - log_densities
+    return shortfalls

@@ -12,9 +12,9 @@ _SPARE_VECTORS = 6
 _FILTERS, _DEGREE = 4, 8
 
 
-def embedding(points: Matrix, clusters: int, random: np.random.Generator) -> Matrix:
-    """The leading eigenvectors of the normalised graph, with rows of length 1."""
-    count = len(points)
+def spectral_axes(points: Matrix, clusters: int) -> Matrix:
+    """The leading eigenvectors of the normalised graph, as columns in falling order."""
+    count, random = len(points), np.random.default_rng(0)
     neighbours = nearest_neighbours(points, max(1, min(_NEIGHBOURS, count // clusters)))
     degrees = linked_sums(np.ones((count, 1), np.float32), neighbours)
     weak = _WEAK_LINKS * degrees.mean()
@@ -33,6 +33,5 @@ def embedding(points: Matrix, clusters: int, random: np.random.Generator) -> Mat
         for _ in range(_DEGREE - 1):
             before, vectors = vectors, 2 * step(vectors) - before
         vectors = np.linalg.qr(vectors)[0]
-    vectors = vectors @ np.linalg.eigh(vectors.T @ step(vectors))[1][:, -clusters:]
-    unit: Matrix = vectors / (np.linalg.norm(vectors, axis=1, keepdims=True) + 1e-12)
-    return unit
+    leading: Matrix = vectors @ np.linalg.eigh(vectors.T @ step(vectors))[1][:, ::-1][:, :clusters]
+    return leading

@@ -5,8 +5,9 @@ import pytest
 from sklearn.metrics import adjusted_rand_score
 
 from clearradius import CollaborativeClustering
-from clearradius_site.jobs.stability import Refit, stability
+from clearradius_site.jobs.stability import stability
 from clearradius_site.methods.comparing import accuracy, adjusted_rand
+from clearradius_site.methods.interface import Refit
 from support.blobs import blobs
 
 
@@ -49,7 +50,8 @@ def test_clusters_cut_from_noise_are_not_stable():
 def test_contributions_tell_a_needed_partner_from_noise():
     random, truth = np.random.default_rng(0), np.arange(400) % 4
     halves = [8.0 * side[:, None] + random.normal(size=(400, 2)) for side in divmod(truth, 2)]
-    model = CollaborativeClustering(4).fit([*halves, random.normal(size=(400, 2))])
+    model = CollaborativeClustering(4, keep_unrelated=True)
+    model.fit([*halves, random.normal(size=(400, 2))])
     needed, noise = model.result_.findings.contributions.values()
     assert needed.agreement_without < 0.7 and needed.moved_without > 0.2
     assert noise.agreement_without > 0.98 and abs(noise.agreement) < 0.05

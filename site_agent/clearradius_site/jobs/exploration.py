@@ -1,0 +1,154 @@
+"""The first part of a job: partners send openings, and the target works out what they show.
+
+The link check, the choice of c and the verdict all come from the same openings, so a thorough job
+sends no more than a plain one. Openings cover few records, and more only if those leave a doubt.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from clearradius_shared.cost import MOST_OPENINGS
+from clearradius_shared.errors import JobError, Reason
+from clearradius_shared.progress import Progress, Stage
+from clearradius_site.jobs.link_check import check_links
+from clearradius_site.jobs.result import Candidate, LinkCheck, Verdict
+from clearradius_site.jobs.selection import compare
+from clearradius_site.jobs.verdict import judge
+from clearradius_site.methods.interface import Inbound, Outbound, SiteContext, Steps
+from clearradius_site.methods.joint import tuning
+from clearradius_site.methods.joint.opening import make_opening, own_points, points_of
+from clearradius_site.methods.joint.search import Clustering, Openings, search
+from clearradius_site.methods.messages import Decision, Opening, Subset
+
+
+@dataclass(frozen=True)
+class Exploration:
+    verdict: Verdict
+    clustering: Clustering | None
+    """None when the answer is one cluster."""
+    selection: tuple[Candidate, ...]
+    link_checks: Mapping[str, LinkCheck]
+
+    def decision(self, sites: tuple[str, ...]) -> Decision:
+        left_out = [sites.index(name) for name, check in self.link_checks.items() if check.left_out]
+        return Decision(
+            clusters=self.clustering.memberships.shape[1] if self.clustering else 1,
+            distinct=self.verdict.distinct,
+            z=self.verdict.z,
+            left_out=tuple(left_out),
+        )
+
+
+def explore(site: SiteContext, secret: bytes) -> Steps[Exploration]:
+    """The target's part. `site` must be in the joint method's space."""
+    plan, records = site.plan, len(site.groups)
+    # The order is secret, or a partner could count the target's IDs between its own.
+    order = np.random.default_rng(int.from_bytes(secret)).permutation(records)
+    most = max(tuning.MOST_OPENED, tuning.OPENED_PER_CLUSTER * plan.clusters[-1])
+    first = most if site.exact or not site.weights else min(most, _first_opened(site))
+    received: dict[str, Opening] = {}
+    for opened, wanted in ((0, first), (first, most)):
+        if site.weights:
+            yield Outbound(Subset.of(order[opened:wanted], records))
+            received = _added(received, (yield Outbound()), site)
+        openings = _openings(site, np.sort(order[:wanted]), received)
+        is_last = wanted >= min(most, records)
+        link_checks = check_links(openings.sites, site.name)
+        if is_last or all(check.relation == "related" for check in link_checks.values()):
+            exploration = _conclude(site, openings, link_checks)
+            if is_last or exploration.verdict.distinct:
+                break
+    return exploration
+
+
+def open_records(site: SiteContext, secret: bytes) -> Steps[Inbound]:
+    """A partner's part, which ends with the step that brings the target's decision."""
+    target = site.plan.target
+    inbound = yield Outbound()
+    for _ in range(MOST_OPENINGS):
+        if inbound.has(Subset, target):
+            chosen = inbound.matrix(Subset, target, (len(site.groups), 1)).chosen
+            is_wanted = site.plan.hears(target, site.name)
+            yield Outbound(make_opening(site, chosen, secret)) if is_wanted else Outbound()
+            inbound = yield Outbound()
+    return inbound
+
+
+def _first_opened(site: SiteContext) -> int:
+    """Enough records for every cluster, and for a partner that holds only some of them."""
+    wanted = max(tuning.OPENED_RECORDS, tuning.OPENED_PER_CLUSTER * site.plan.clusters[-1])
+    least_held = min(site.held[partner].mean() for partner in site.weights)
+    return int(max(wanted / max(least_held, 0.1), tuning.OPENED_SHARE * len(site.groups)))
+
+
+def _added(earlier: dict[str, Opening], inbound: Inbound, site: SiteContext) -> dict[str, Opening]:
+    """Each partner's opening, with the rows that have just come in."""
+    openings = {partner: inbound.get(Opening, partner) for partner in site.weights}
+    for partner, opening in openings.items():
+        before = earlier.get(partner, opening).cells
+        if len(opening.cells) != len(site.groups) or opening.cells.shape != before.shape:
+            raise JobError(Reason.MALFORMED)
+        openings[partner] = opening.with_cells(np.maximum(before, opening.cells))
+    return openings
+
+
+def _openings(site: SiteContext, opened: NDArray[np.intp], sent: dict[str, Opening]) -> Openings:
+    sites = {site.name: own_points(site.only(opened))}
+    for partner, opening in sent.items():
+        held, alpha = site.held[partner][opened], site.weights[partner]
+        sites[partner] = points_of(opening.only(opened), held, alpha)
+    return Openings(opened, sites, site.plan.clusters[-1])
+
+
+def _conclude(site: SiteContext, openings: Openings, checks: dict[str, LinkCheck]) -> Exploration:
+    if site.plan.keep_unrelated:
+        checks = {
+            name: each.model_copy(update={"left_out": False}) for name, each in checks.items()
+        }
+    kept = [name for name, check in checks.items() if not check.left_out]
+    if checks and not kept:
+        _refuse_if_any_site_has_groups(site, openings)
+    return replace(_cluster(site, openings.among([site.name, *kept])), link_checks=checks)
+
+
+def _refuse_if_any_site_has_groups(site: SiteContext, openings: Openings) -> None:
+    """Sites of noise are unrelated too, and for them the verdict is the truer thing to say."""
+    for name, points in openings.sites.items():
+        held = np.flatnonzero(points.present)
+        alone = replace(openings, records=openings.records[held], sites={name: points.only(held)})
+        can_be_split = _possible_counts(site, alone)
+        if can_be_split and _cluster(site, alone).verdict.distinct:
+            raise JobError(Reason.UNRELATED)
+
+
+def _cluster(site: SiteContext, openings: Openings) -> Exploration:
+    plan, counts = site.plan, _possible_counts(site, openings)
+    if plan.clusters == (1,):
+        return Exploration(Verdict(distinct=False, z=0), None, (), {})
+    if not counts:
+        raise JobError(Reason.TOO_FEW_RECORDS)
+    clusterings = []
+    for number, clusters in enumerate(counts, 1):
+        if len(plan.clusters) > 1:
+            site.on_progress(Progress(stage=Stage.CHOOSING, done=number, total=len(counts)))
+        clusterings.append(search(openings, clusters, site.random(clusters), plan.starts))
+    site.on_progress(Progress(stage=Stage.TESTING))
+    if len(plan.clusters) == 1:
+        return Exploration(judge(clusterings[0]), clusterings[0], (), {})
+
+    selection = compare(plan, clusterings)
+    best = next(each for each, row in zip(clusterings, selection, strict=True) if row.chosen)
+    if (verdict := judge(best)).distinct:
+        return Exploration(verdict, best, selection, {})
+    none_chosen = tuple(row.model_copy(update={"chosen": False}) for row in selection)
+    return Exploration(verdict, None, none_chosen, {})
+
+
+def _possible_counts(site: SiteContext, openings: Openings) -> list[int]:
+    """The plan's values of c for which there are enough distinct records."""
+    rows = openings.stack.points.reshape(-1, len(openings.records)).T
+    distinct = len({row.tobytes() for row in rows.round(4)})
+    return [clusters for clusters in site.plan.clusters if clusters <= distinct]

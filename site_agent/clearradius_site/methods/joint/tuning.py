@@ -1,0 +1,36 @@
+"""Every tuned number of the `joint` search and rounds, with its reason.
+
+`./run bench ablation` measures what each one is worth; docs/quality.md has the figures.
+"""
+
+OPENED_RECORDS = 300
+"""The fewest records that openings cover. Each opened record adds to the disclosure."""
+OPENED_SHARE = 0.2
+"""The share of a larger table that openings cover, so that rare clusters are among them."""
+MOST_OPENED = 2000
+"""The most records that openings cover, which bounds the time of the search."""
+OPENED_PER_CLUSTER = 30
+"""The records opened for each cluster, where that is more than the numbers above."""
+OPENING_NOISE = 0.2
+"""The variance of the noise in an opening, as a share of that of the group means."""
+LEAST_COMPONENTS = 10
+"""The fewest principal components of a site that are used."""
+
+TIE_FLOOR = 0.5
+"""The share of the variance due to tied values that is added to the clusters' covariance."""
+LEAST_VARIANCE = 0.0025
+"""The least variance of a cluster in any direction, as a share of the mean variance."""
+SHRINKAGE = 2.0
+"""The covariance moves towards a sphere by this many times components / records."""
+
+KMEANS_TRIES = 4
+"""How many runs of k-means stand behind one start."""
+SEARCH_ROUNDS = 8
+"""The most rounds that the target gives each start on the openings."""
+DOUBT_REFITS = 10
+"""How many refits on the openings measure the doubt between clusters."""
+
+SURE = 0.95
+"""A partner does not describe a record whose cluster is already this certain."""
+SETTLED_MOVEMENT = 0.01
+"""Rounding keeps a few records flickering, so private rounds stop at this movement."""
