@@ -1,4 +1,4 @@
-"""Time and peak memory of reading a CSV file into a table, at one size and at ten times that.
+"""Time and peak memory of reading a file into a table, at one size and at ten times that.
 
     ./run bench loading [--folder DIR] [SHAPE ...]
 
@@ -16,7 +16,9 @@ import time
 from pathlib import Path
 
 import numpy as np
+import openpyxl
 import polars as pl
+import pyreadstat
 
 from clearradius_site.tables import description_path, read_table
 
@@ -27,6 +29,36 @@ SHAPES = {
     "mixed": [(100_000, 20), (1_000_000, 20)],
     "omics": [(200, 50_000), (2_000, 50_000), (200, 500_000)],
     "transposed": [(200, 50_000), (2_000, 50_000)],
+    "long": [(10_000, 20), (100_000, 20)],
+    "xlsx": [(5_000, 20), (50_000, 20)],
+    "sav": [(50_000, 20), (500_000, 20)],
+    "dta": [(50_000, 20), (500_000, 20)],
+    "xpt": [(50_000, 20), (500_000, 20)],
+}
+
+
+def write_workbook(frame: pl.DataFrame, path: Path) -> None:
+    book = openpyxl.Workbook()
+    for row in [frame.columns, *frame.iter_rows()]:
+        book.active.append(row)
+    book.save(path)
+
+
+def write_long(frame: pl.DataFrame, path: Path) -> None:
+    """Write every value twice, on two days, to be averaged."""
+    rows = frame.unpivot(index="id")
+    pl.concat(rows.with_columns(day=day) for day in (1, 2)).write_csv(path)
+    keys = 'name = "variable"\nvalue = "value"\ntime = "day"\nrepeats = "mean"\n'
+    description_path(path).write_text(f"[long]\n{keys}")
+
+
+# The shapes that are a plain table in another format.
+WRITERS = {
+    "long": write_long,
+    "xlsx": write_workbook,
+    "sav": pyreadstat.write_sav,
+    "dta": pyreadstat.write_dta,
+    "xpt": pyreadstat.write_xport,
 }
 
 
@@ -77,6 +109,9 @@ def main() -> None:
             with tempfile.TemporaryDirectory(dir=options.folder) as folder:
                 path = Path(folder, "table.csv")
                 write_table(path, shape, records, columns)
+                if shape in WRITERS:
+                    frame, path = pl.read_csv(path), path.with_suffix(f".{shape}")
+                    WRITERS[shape](frame, path)
                 command = [sys.executable, __file__, "--read", str(path)]
                 repeats = 3 if records * columns <= 20_000_000 else 1
                 wall, cpu, peak = min(

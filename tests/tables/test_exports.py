@@ -104,6 +104,13 @@ def test_annotations_are_not_records(tmp_path, before, after):
     assert repr(next(iter(before or after))) in note(table, "id").sentence
 
 
+def test_a_matrix_with_its_names_last_and_a_row_of_totals(tmp_path):
+    rows = [[*row, f"G{at}"] for at, row in enumerate(COUNTS)]
+    text = lines([[*IDS, "gene"], *rows, [*np.sum(COUNTS, axis=0), "Total"]])
+    table = read(tmp_path, text, "transposed = true")
+    assert (table.ids.to_list(), feature_names(table)) == (IDS, ["G0", "G1", "G2", "G3"])
+
+
 def test_an_ordinary_column_with_an_odd_name_is_a_record_until_it_is_ignored(tmp_path):
     text = matrix({"Control": [50, 60, 70, 80]})
     table = read(tmp_path, text, "transposed = true")

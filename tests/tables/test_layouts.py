@@ -57,6 +57,7 @@ SAVED = {
     "export details": "# Made by LIMS, v2, 2024, x\nExported,2024-01-01\n\n" + CLEAN,
     "group names": "Who,Measured,,Where\n" + CLEAN,
     "units": f"{HEADER}\n,mg,g,\n{BODY}",
+    "no units": f"{HEADER}\n,-,-,\n{BODY}",
     "empty rows": CLEAN.replace("P4", "\n,,,\n  \nP4") + ",,,\n\n",
     "comments": "# " + CLEAN.replace("P4", "# second batch\nP4"),
     "statistics": CLEAN + "Mean,0.8,3066,\nSD,2.6,1220,\n",

@@ -11,7 +11,7 @@ HEADER = "patient_id,sex,taken,test,result,unit\n"
 ROWS = """\
 A,f,2024-01-21,CRP,9,mg/L
 A,f,2024-01-01,CRP,1,mg/L
-A,f,2024-01-11,crp ,<2,mg/l
+A,f,2024-01-11,crp. ,<2,mg/l
 A,f,2024-01-31,CRP,-999,mg/L
 A,f,2024-01-01,urine,clear,
 A,f,2024-01-11,urine,clear,

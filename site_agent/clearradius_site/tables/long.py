@@ -76,6 +76,8 @@ def widen(grid: Grid, description: Description, long: Long, earlier: Encoding | 
 
 def _find_columns(grid: Grid, description: Description, long: Long) -> dict[str, int]:
     """Return the positions of the ID, name and value, and of the time if there is one."""
+    if len(grid.names) < 3:
+        raise InputError(f"{grid.source} has no long table in it: it needs IDs, names and values.")
     columns = {}
     for key, name in (("name", long.name), ("value", long.value), ("time", long.time)):
         if name is not None:
@@ -136,14 +138,17 @@ def _number_names(
     spellings = rows["name"].value_counts().sort("count", "name", descending=[True, False])["name"]
     # Later records keep a column for a measurement that none of them has.
     absent = [name for name in used_before if grid.names.find(name) is None]
+    key_of = {name: name_key(name).rstrip(".") for name in [*spellings, *absent] if name}
     usual: dict[str, str] = {}
-    for name in filter(None, [*spellings, *absent]):
-        usual.setdefault(name_key(name), name)
+    for name, key in key_of.items():
+        usual.setdefault(key, name)
     check_limit(grid.source, "columns", len(usual))
     keys = sorted(usual, key=lambda key: (re.sub(r"\d+", lambda n: n[0].zfill(20), key), key))
     numbers = {key: number for number, key in enumerate(keys)}
     column = pl.col("name").replace_strict(
-        spellings, [numbers.get(name_key(name)) for name in spellings], return_dtype=pl.Int32
+        spellings,
+        [numbers[key_of[name]] if name else None for name in spellings],
+        return_dtype=pl.Int32,
     )
     return rows.with_columns(column=column).drop("name"), Names(usual[key] for key in keys)
 

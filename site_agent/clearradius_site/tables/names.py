@@ -19,6 +19,9 @@ _ID = re.compile(
     r"[\W_]?(id|no\.?|nr\.?|number|name|code)?)( \(\d+\))?|.*[a-z]I[Dd]"
 )
 _COUNTER = re.compile(r"X(\.1)?|(?i:index|level_0|row[\W_]?(n|no|names?|number)?|n[or]\.?|#)")
+_TOTAL = re.compile(
+    r"(?i:(grand )?totals?|sum|mean|average|median|summe|gesamt|mittelwert|totaal|moyenne):*"
+)
 _FEATURE = re.compile(
     r"(?i:#?(hugo|hgnc|ensembl|entrez|gene|transcript|probe(set)?|otu|asv|taxon|feature)s?"
     r"([\W_]?(gene[\W_]?)?(id|name|symbol)s?)?|id_ref)"
@@ -56,6 +59,10 @@ def is_id_name(name: str) -> bool:
 
 def is_counter_name(name: str) -> bool:
     return bool(_COUNTER.fullmatch(name))
+
+
+def is_total_name(name: str) -> bool:
+    return bool(_TOTAL.fullmatch(name))
 
 
 def is_feature_name(name: str) -> bool:

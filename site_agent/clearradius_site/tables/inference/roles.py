@@ -10,7 +10,7 @@ from clearradius_shared.errors import InputError
 
 from ..description import Description
 from ..encoding import ColumnsChanged, Encoding, Treatment
-from ..names import is_unnamed, listing, name_key
+from ..names import is_total_name, is_unnamed, listing, name_key
 from ..records import Records
 from ..spelling import labels
 
@@ -81,6 +81,14 @@ def assign_roles(records: Records, description: Description, earlier: Encoding |
         chosen, why = listed | typed | adjust, "left out by the description"
     aside = dict.fromkeys(set(range(len(names))).difference(used, described, linking), why)
     aside |= {at: "it has no name" for at in used if at not in chosen and is_unnamed(names[at])}
+    last = len(names) - 1
+    if (
+        description.transposed
+        and last in used
+        and last not in chosen
+        and is_total_name(names[last])
+    ):
+        aside[last] = "a total of the other rows"
     return Roles(
         [at for at in used if at not in aside],
         adjust,

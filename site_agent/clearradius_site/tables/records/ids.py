@@ -29,7 +29,7 @@ def normalise_ids(ids: pl.Series) -> pl.Series:
 
 
 def normalise_id(text: str) -> str:
-    """Return the spelling under which an ID is stored. Letter case and leading zeros are kept."""
+    """Return the spelling under which an ID is stored. It keeps any leading zeros."""
     return str(normalise_ids(pl.Series([text])).item())
 
 
@@ -43,6 +43,17 @@ def check_upright(grid: Grid) -> None:
             f"{grid.source} seems to have one row per {first!r} and one column per record: set "
             f'transposed = true in its description or, if the rows are the records, id = "{first}".'
         )
+
+
+def find_name_column(grid: Grid) -> int:
+    """Return the position of the column that names the measurements of a transposed table.
+
+    It is the first, unless that one is evidently a record and another is named like "gene".
+    """
+    if not grid.head or not has_digit(grid.names[0]) or not is_number(grid.head[0][0]):
+        return 0
+    named = [at for at, name in enumerate(grid.names) if is_feature_name(name)]
+    return min(named, key=lambda at: is_id_name(grid.names[at]), default=0)
 
 
 def find_id_column(grid: Grid, wanted: str | None) -> int:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from clearradius_shared.errors import InputError
 
-from ..names import has_digit, is_annotation_name, is_id_name
+from ..names import has_digit, is_annotation_name, is_id_name, is_total_name
 from ..sources.grid import HEAD_COLUMNS, Grid
 from ..sources.header import is_marked
 from ..spelling import read_words
@@ -19,9 +19,7 @@ from .ids import RowIds, normalise_id
 Flags = NDArray[np.bool_]
 
 _MOST_METADATA_ROWS = 5
-_TOTAL = re.compile(
-    r"(grand )?totals?|sum|mean|average|median|summe|gesamt|mittelwert|totaal|moyenne", re.I
-)
+_UNIT_ROW_LABELS = ("", "-", "unit", "units")
 
 
 def record_rows(rows: RowIds, empty: Flags, id_name: str, metadata: Sequence[str] = ()) -> Flags:
@@ -45,7 +43,7 @@ def record_rows(rows: RowIds, empty: Flags, id_name: str, metadata: Sequence[str
         is_footnote = empty[row] and plain_ids and (" " in text or not re.search(r"\w", text))
         # SD is a statistic only below another; alone, it may be an ID.
         label = ids[row - 1] if text.upper() == "SD" else text
-        if not (is_footnote or _TOTAL.fullmatch(label.rstrip(":"))):
+        if not (is_footnote or is_total_name(label)):
             break
         kept[row] = False
     if (blank & kept).any():
@@ -70,7 +68,8 @@ def metadata_rows(grid: Grid, position: int) -> list[str]:
         others = (column for column in range(width) if column != position and row[column])
         fits = {_fits_column(row[column], columns[column]) for column in others}
         is_comment = is_marked(label) and not any(map(is_marked, ids))
-        if not is_comment and (True in fits or False not in fits):
+        is_unlike = False in fits or (label.lower() in _UNIT_ROW_LABELS and "-" in row)
+        if not is_comment and (True in fits or not is_unlike):
             break
         found.append(normalise_id(label))
     return found
@@ -81,7 +80,7 @@ def _is_like_ids(label: str, ids: Sequence[str]) -> bool:
         return has_digit(text), frozenset(re.findall(r"\W", text))
 
     is_heading = is_id_name(label) and not is_id_name(ids[0])
-    if is_heading or label.lower() in ("", "-", "unit", "units"):
+    if is_heading or label.lower() in _UNIT_ROW_LABELS:
         return False
     return shape(label) in set(map(shape, ids))
 

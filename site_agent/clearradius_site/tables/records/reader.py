@@ -18,7 +18,7 @@ from ..sources import Grid
 from ..sources.header import is_marked
 from .cells import Cells, split_cells, transpose
 from .id_lists import apply_crosswalk
-from .ids import RowIds, find_id_column, normalise_ids
+from .ids import RowIds, find_id_column, find_name_column, normalise_ids
 from .non_records import Flags, annotation_columns, metadata_rows, record_rows
 from .spool import Spool
 
@@ -146,7 +146,8 @@ def _read_upright(grid: Grid, description: Description, spool: Spool) -> _Rows:
 
 
 def _read_transposed(grid: Grid, description: Description, spool: Spool) -> _Rows:
-    measurements, unmeasured, _ = _spool_rows(grid, 0, {}, spool)
+    position = find_name_column(grid)
+    measurements, unmeasured, _ = _spool_rows(grid, position, {}, spool)
     check_limit(grid.source, "columns", len(unmeasured))
     is_named = np.ones(len(unmeasured), bool)
     is_named[unmeasured] = [not is_marked(name) for name in measurements.ids.filter(unmeasured)]
@@ -155,18 +156,17 @@ def _read_transposed(grid: Grid, description: Description, spool: Spool) -> _Row
     cells = transpose(list(Records(grid.source, grid.names, spool, is_named, str)))
     spool.close()
 
-    header = normalise_ids(pl.Series(grid.header[1:], dtype=pl.String))
-    ids = RowIds(grid.source, "column", header, np.arange(2, len(header) + 2))
+    others = np.delete(np.arange(len(grid.header)), position)
+    header = normalise_ids(pl.Series(grid.header, dtype=pl.String).gather(others))
+    ids = RowIds(grid.source, "column", header, others + 1)
     empty = cells.empty_rows()
     is_spare = empty & (header == "").to_numpy()
     is_annotation, is_doubtful = annotation_columns(header.to_list(), cells)
-    for name in description.ignore:
-        if at := grid.names.find(name):
-            is_annotation[at - 1] = True
+    is_annotation |= np.isin(others, list(grid.names.assign(dict.fromkeys(description.ignore))))
     # Annotations go first, so that a column of totals is found even if one follows it.
     kept = ~is_annotation
     rest = RowIds(ids.source, ids.place, header.filter(kept), ids.lines[kept])
-    kept[kept] = record_rows(rest, empty[kept], grid.names[0])
+    kept[kept] = record_rows(rest, empty[kept], grid.names[position])
     details = []
     if len(skipped := header.filter(~kept & ~is_spare)):
         details.append(f"not a record: {listing(skipped.to_list())}")
