@@ -71,6 +71,11 @@ def test_person_fields_stay_text_and_are_not_clustered_on(read):
     assert table.without([0]).people["given_name"].to_list() == ["Bo", None, "Di"]
 
 
+def test_birth_dates_that_cannot_be_read_are_refused(read):
+    with pytest.raises(InputError, match="birth dates under 'born'"):
+        read('[link]\nbirth_date = "born"', "id,born,x\nA,31011980,1\nB,28021975,2\n")
+
+
 def test_id_pattern_takes_the_shared_id_out_of_a_barcode(read):
     assert read("id_pattern = '^(T-\\d+)-'").ids.to_list() == ["T-01", "T-02", "T-03", "T-04"]
     with pytest.raises(InputError, match=r"finds no ID in 'T-03-B' .*line 4"):

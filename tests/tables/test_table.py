@@ -122,6 +122,21 @@ def test_saving_and_loading(tmp_path):
         Encoding.from_json('{"version": 3}')
 
 
+def test_a_file_keeps_its_digest_under_an_encoding_of_version_1(tmp_path):
+    """Version 1 saw categories where there is now a scale, and nothing in a column of ticks."""
+    features = [
+        ["mood=agree", "mood", "category", 0.5, 1.0, 0.0, 1.0, 500.0, "agree"],
+        ["mood=disagree", "mood", "category", 1 / 6, 1.0, 0.0, 1.0, 1000.0, "disagree"],
+        ["mood=neutral", "mood", "category", 1 / 3, 1.0, 0.0, 1.0, 1000.0, "neutral"],
+        ["x", "x", "numeric", 2.5, 1.0, 1.5, 4.0, 1500.0, None],
+    ]
+    stored = {"version": 1, "decimal": ".", "date_order": None, "columns": [], "features": features}
+    text = "id,mood,x,ticked\nA,agree,1.5,Y\nB,neutral,2,\nC,disagree,-999,Y\nD,agree,4,\n"
+    text += "E,neutral,3,\nF,agree,-,\n"
+    table = read(tmp_path, text, encoding=Encoding.from_json(json.dumps(stored)))
+    assert table.digest == "cfa60cc7a6bf2f214cbbf9031eb739b1310668308a46fb5ee82f07092df900ff"
+
+
 FIRST = """\
 id;mass;ward;seen;smoker;outcome
 A;1.234;a;01/02/2024;yes;x

@@ -31,9 +31,10 @@ class Fitted(NamedTuple):
 def feature_origins(used: Iterable[int], readings: Mapping[int, Reading]) -> list[Origin]:
     origins = []
     for at in used:
-        reading = readings.get(at)
-        levels = len(reading.levels) if reading and reading.kind == "category" else 0
-        origins += [Origin(at, level) for level in range(levels)] or [Origin(at)]
+        if at in readings and readings[at].kind == "category" and readings[at].levels:
+            origins += [Origin(at, level) for level in range(len(readings[at].levels))]
+        else:
+            origins.append(Origin(at))
     return origins
 
 
@@ -80,11 +81,9 @@ def fit_features(
             unusable[at] = (kind, (reading and reading.detail) or "no values")
         elif most - least <= 1e-15 * abs(offset):
             unusable[at] = (kind, "the same value throughout")
-        elif (
-            at not in roles.chosen and is_contact_name(name) and kind == "numeric" and least >= 1e5
-        ):
+        elif least >= 1e5 and at not in roles.chosen and is_contact_name(name):
             unusable[at] = (kind, "a telephone number or the like")
-        elif at not in roles.chosen and is_serial and _is_id(name, at, most - least, records.count):
+        elif is_serial and at not in roles.chosen and _is_id(name, at, most - least, records.count):
             unusable[at] = (kind, "a row number or another ID")
         else:
             level = reading.levels[origin.level] if reading and origin.level >= 0 else None
