@@ -44,7 +44,8 @@ def load_sites(out: Path) -> dict[str, FittedSite]:
         raise InputError(f"{out} holds no model; give the --out folder of an earlier run.")
     plan = StoredModel.load(out / FOLDER / "1" / "model.npz").plan
     sites = {}
-    for number, name in enumerate(plan.tables, 1):
+    fitted = (name for name in plan.tables if name not in plan.describing)
+    for number, name in enumerate(fitted, 1):
         folder = out / FOLDER / str(number)
         model = StoredModel.load(folder / "model.npz")
         if model.plan.job != plan.job:

@@ -65,7 +65,7 @@ def conclude(outcome: Outcome, summary: Summary, table: Table) -> tuple[Result, 
         contributions=dict(found.contributions),
         verdict=found.verdict,
         link_checks=dict(found.link_checks),
-        warnings=_poor_overlaps(linked, len(rows)),
+        warnings=_poor_overlaps(outcome, linked, len(rows)),
     )
 
     covered, back = _table_order(rows, len(summary.rows))
@@ -178,10 +178,12 @@ def _table_order(rows: NDArray[np.int32], size: int) -> tuple[NDArray[np.int32],
     return covered, record_at[covered]
 
 
-def _poor_overlaps(linked: dict[str, int], records: int) -> tuple[str, ...]:
+def _poor_overlaps(outcome: Outcome, linked: dict[str, int], records: int) -> tuple[str, ...]:
+    by_person = [name for name, link in outcome.linkage.items() if link.by == "person"]
     return tuple(
-        f"'{name}' holds only {count:,} of the target's {records:,} records. If it should "
-        "hold more, check that both spell their IDs alike."
+        f"'{name}' holds only {count:,} of the target's {records:,} records. If it should hold "
+        "more, check "
+        + ("the columns under [link]." if name in by_person else "that both spell their IDs alike.")
         for name, count in linked.items()
         if count < _POOR_OVERLAP * records
     )

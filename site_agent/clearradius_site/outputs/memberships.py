@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from clearradius_shared.plan import Assignment
 from clearradius_site.jobs.result import Result
 from clearradius_site.methods.tiers import TIERS
 from clearradius_site.numerics.blocks import spans
@@ -32,7 +33,7 @@ def write_memberships(path: Path, result: Result, table: Table) -> None:
         if result.findings.site == plan.target:
             for partner, held in zip(plan.partners, result.held[rows].T, strict=True):
                 block[f"linked_{partner}"] = held
-        if plan.assign:
+        if isinstance(plan.kind, Assignment):
             block["far"] = result.far[rows]
         if len(result.agreement):
             shares = result.agreement[rows].astype(np.float64).round(4)

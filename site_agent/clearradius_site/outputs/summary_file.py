@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from clearradius_shared.plan import Assignment
 from clearradius_site.jobs.result import (
     Candidate,
     Contribution,
@@ -131,7 +132,7 @@ def summary_file(
             peer: {"linked": link.linked, "firm": link.firm, **link.model_dump()}
             for peer, link in findings.linkage.items()
         },
-        validation=recurrences(result) if plan.assign and is_target else None,
+        validation=recurrences(result) if is_target and isinstance(plan.kind, Assignment) else None,
         survival={each.site: each.survival for each in statistics if each.survival},
         not_released=[site for site in plan.partners if is_target and site not in described],
         warnings=warnings(result, statistics),

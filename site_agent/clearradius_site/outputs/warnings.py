@@ -68,6 +68,8 @@ def _about_clusters(result: Result) -> Iterator[str]:
     if findings.stopped == "max_rounds" and findings.plan.tol:
         rounds = counted(findings.rounds, "round")
         yield f"The job reached its limit of {rounds} before it converged."
+    if findings.site in findings.plan.describing:
+        return
     if unclear := clusters_without_clear_record(result):
         yield f"{clusters_named(unclear)} had no clear record, and so no clear radius."
     if unstable := [k for k, each in enumerate(findings.jaccard, 1) if each < STABLE_JACCARD]:

@@ -2,16 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 
+from clearradius_shared.methods import METHODS
+from clearradius_shared.plan import Assignment
 from clearradius_site.jobs.result import Findings
 from clearradius_site.outputs.formats import counted, listed, named
 from clearradius_site.outputs.report import wording
 from clearradius_site.outputs.summary_file import SummaryFile
 from clearradius_site.protocol.statistics import SiteStatistics
 
-_METHODS = {
-    "joint": "a mixture model in which the sites' evidence multiplies",
-    "classic": "Pedrycz's collaborative fuzzy c-means with the clear radius of Gao et al., 2018",
-}
 _LINKED_BY = {"id": "their IDs", "person": "match keys made of personal details"}
 
 
@@ -33,16 +31,20 @@ def methods_paragraph(
 
 def _about_sites(findings: Findings, summary: SummaryFile) -> Iterator[str]:
     plan = findings.plan
-    action = f"assigned to the clusters of job {plan.assign}" if plan.assign else "clustered"
+    action = "clustered"
+    if isinstance(plan.kind, Assignment):
+        action = f"assigned to the clusters of job {plan.kind.earlier_job}"
     yield (
         f"The records of ‘{plan.target}’ were {action} with clearradius "
         f"{summary.versions['clearradius']}, using its {plan.method} method "
-        f"({_METHODS[plan.method]}) and seed {plan.seed}."
+        f"({METHODS[plan.method].description}) and seed {plan.seed}."
     )
     if not plan.partners:
         return
     if ways := sorted({_LINKED_BY[link.by] for link in findings.linkage.values()}):
         yield f"Records were linked by {listed(ways)}."
+    if any(check.relation != "too_few" for check in findings.link_checks.values()):
+        yield "Links were checked by a permutation test of the relation between sites."
     left_out = [site for site, check in findings.link_checks.items() if check.left_out]
     weights = plan.weights(plan.target)
     by_weight: dict[float, list[str]] = {}
@@ -70,16 +72,17 @@ def _about_fit(findings: Findings, summary: SummaryFile) -> Iterator[str]:
     if findings.site in plan.describing:
         return
     if findings.selection:
-        yield f"The fit was compared for {wording.tried(findings)} clusters."
+        yield f"The number of clusters was chosen from {wording.tried(findings)} by the silhouette."
     yield wording.stop(findings)
-    if findings.verdict and not plan.assign:
-        outcome = "were" if findings.verdict.distinct else "were not"
+    if findings.verdict and not isinstance(plan.kind, Assignment):
+        outcome = "distinct" if findings.verdict.distinct else "not distinct"
         yield (
-            "Compared with single populations that keep the columns' correlations, the groups "
-            f"{outcome} distinct (z = {findings.verdict.z:z.1f})."
+            "Each cluster was viewed along Fisher's discriminant against the rest, in search of a "
+            f"valley in the records' density; the groups were {outcome} "
+            f"(z = {findings.verdict.z:z.1f})."
         )
     if findings.clusters > 1:
-        refined = "refined by the clear radius" if summary.refined else "not refined"
+        refined = f"refined by {METHODS[plan.method].refinement}" if plan.refine else "not refined"
         yield (
             f"A record is clear if its top membership is above {plan.clear_above:g}, fuzzy if it "
             f"is below {plan.fuzzy_below:g}, and sub-clear otherwise; fuzzy records were {refined}."

@@ -136,7 +136,7 @@ def _charts(findings: Findings, records: int) -> list[Figure]:
         for candidate in findings.selection
         if candidate.stability is not None
     }:
-        title = "Stability (1 is identical refits)"
+        title = "Stability (1 if all starts agree)"
         name, chosen = "selection-stability", findings.clusters
         charts.append(line_chart(name, title, "Clusters", stabilities, marked=chosen))
     if findings.jaccard:

@@ -1,12 +1,18 @@
 """The sentences that open the report. Each must hold for noise as well as for real clusters."""
 
 from collections.abc import Iterator
+from itertools import chain
 
+from clearradius_shared.plan import Assignment
 from clearradius_site.jobs.result import Contribution, Findings
 from clearradius_site.outputs.formats import clusters_named, counted, listed, percent
 from clearradius_site.outputs.summary_file import SummaryFile
 from clearradius_site.outputs.warnings import STABLE_JACCARD
 
+_SLICES = (
+    "No gap sets any of the clusters apart from the rest. Such slices differ in their means, and "
+    "can look clear and stable, but their borders could as well lie elsewhere."
+)
 _STOPS = {
     "converged": "The job converged after {rounds}.",
     "cycle": "The job stopped after {rounds}, when the partitions began to repeat in a cycle.",
@@ -19,7 +25,7 @@ def headline(findings: Findings, records: int) -> str:
     counted_records = counted(records, "record" if _is_target(findings) else "linked record")
     if findings.clusters == 1:
         return f"No cluster structure in {counted_records}"
-    if findings.plan.assign:
+    if _assigns(findings):
         return f"{counted_records} assigned to {findings.clusters} existing clusters"
     if findings.verdict is None:
         return f"{counted_records} were split into {findings.clusters} clusters"
@@ -33,9 +39,12 @@ def verdict(findings: Findings) -> str:
     if findings.clusters == 1:
         return "The records look like one population."
     if findings.verdict is None:
-        return "This job did not test whether the clusters are distinct groups."
+        return "The job that made these clusters did not test whether they are distinct groups."
+    if _assigns(findings):
+        found = "distinct groups" if findings.verdict.distinct else "only slices of one population"
+        return f"The earlier job found {found}."
     if findings.verdict.distinct:
-        return "The records form distinct groups, further apart than slices of one population."
+        return "These are distinct groups, not just slices of one population."
     return (
         f"The records look like one population, and the {findings.clusters} clusters are "
         "slices of it."
@@ -51,14 +60,11 @@ def finding(findings: Findings, summary: SummaryFile) -> str:
             "the split would be arbitrary."
         )
     if summary.distinct is False:
-        return (
-            "They are no better separated than slices of a single population with the same "
-            "correlations. Such slices differ in their means, and can look clear and stable, "
-            "but their borders could as well lie elsewhere."
-        )
+        return " ".join([_SLICES, *_about_assignment(findings, summary)])
     if findings.site in findings.plan.describing:
         return "This site had no say in the clusters. It was sent their labels, to describe them."
-    return " ".join([*_about_records(summary), *_about_job(findings, summary)])
+    sentences = _about_records(summary), _about_assignment(findings, summary), _about_fit(findings)
+    return " ".join(chain(*sentences))
 
 
 def credited(findings: Findings) -> dict[str, Contribution]:
@@ -87,6 +93,10 @@ def tried(findings: Findings) -> str:
     return listed(counts, len(counts))
 
 
+def _assigns(findings: Findings) -> bool:
+    return isinstance(findings.plan.kind, Assignment)
+
+
 def _is_target(findings: Findings) -> bool:
     return findings.site == findings.plan.target
 
@@ -106,9 +116,8 @@ def _about_records(summary: SummaryFile) -> Iterator[str]:
         yield f"{counted(after, 'record')} {lie} called fuzzy."
 
 
-def _about_job(findings: Findings, summary: SummaryFile) -> Iterator[str]:
-    plan = findings.plan
-    if plan.assign:
+def _about_assignment(findings: Findings, summary: SummaryFile) -> Iterator[str]:
+    if _assigns(findings):
         far = counted(summary.far, "record") if summary.far else "No record"
         yield f"{far} lay far from every cluster."
     if summary.validation:
@@ -118,6 +127,9 @@ def _about_job(findings: Findings, summary: SummaryFile) -> Iterator[str]:
             if unconfirmed
             else "Every cluster recurs in these records."
         )
+
+
+def _about_fit(findings: Findings) -> Iterator[str]:
     if findings.selection:
         yield f"Of {tried(findings)} clusters, {findings.clusters} were chosen."
     if partners := credited(findings):
@@ -128,4 +140,4 @@ def _about_job(findings: Findings, summary: SummaryFile) -> Iterator[str]:
         elif partners[site].moved_without:
             yield f"The partner that mattered most was ‘{site}’: without it, {moved}"
     if findings.jaccard and min(findings.jaccard) >= STABLE_JACCARD:
-        yield f"Every cluster held together in {counted(plan.stability, 'refit')}."
+        yield f"Every cluster held together in {counted(findings.plan.stability, 'refit')}."
