@@ -16,10 +16,10 @@ from clearradius_shared.progress import OnProgress
 from clearradius_site.numerics.compiled import announce_compiling
 from clearradius_site.outputs.conclude import conclude, partner_model
 from clearradius_site.summarise.build import listed_records, summarise
-from clearradius_site.summarise.transfer import for_describing
 from clearradius_site.summarise.carry import as_newcomers
 from clearradius_site.summarise.ids import Ordered
 from clearradius_site.summarise.match_keys import match_keys
+from clearradius_site.summarise.transfer import for_describing
 from clearradius_site.summary.summary import Scale
 from clearradius_site.tables import Table, read_table
 
