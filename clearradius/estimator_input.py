@@ -70,7 +70,9 @@ def _projection(table: Table) -> NDArray[np.float64]:
     records, width = table.values.shape
     ranges = np.array([each.most - each.least for each in table.encoding.features])
     scales = np.where(ranges > 0, ranges / table.encoding.units, 1)
-    direction = np.random.default_rng(0).uniform(1, 2, width) / scales
+    # Weights go to the columns by their values, so that the columns' order changes nothing.
+    ranks = np.lexsort([ranges, table.encoding.offsets]).argsort()
+    direction = np.random.default_rng(0).uniform(1, 2, size=(width,))[ranks] / scales
     parts = map_blocks(
         lambda span: np.einsum("rc,c->r", table.rows(span), direction), spans(records, width)
     )

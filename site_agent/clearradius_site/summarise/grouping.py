@@ -1,7 +1,7 @@
 """Forms groups of similar records among those that fit in memory together.
 
-A group that straddles two clusters costs accuracy in every job, so groups are tight along the
-directions that carry structure, and a small table's follow its natural clumps.
+A group that straddles two clusters costs accuracy in every job. So groups are tight along the
+directions that carry structure, and a small table's groups follow its natural clumps.
 """
 
 import heapq
@@ -9,74 +9,92 @@ import heapq
 import numpy as np
 from numpy.typing import NDArray
 
+from clearradius_site.numerics.axes import principal_axes
 from clearradius_site.numerics.compiled import kernel
 from clearradius_site.numerics.neighbours import Neighbours, nearest_neighbours
 from clearradius_site.summarise.kdtree import Points, split
 
+# A larger table is only split by the k-d tree, whose groups are tight enough at that density.
 _SMALL_TABLE = 10_000
-_LEAST_EMPHASIS = (0.02, 0.01)
-_STRETCHES, _STRETCH_RECORDS, _STRETCH_NEIGHBOURS, _TOWARDS_SPHERE = 5, 2000, 5, 0.2
-_SMOOTHED_OVER = 10
-_NEIGHBOURS, _REGION_RECORDS = 20, 1500
+# Neighbours are sought among about this many records at a time, since the time is quadratic.
+_SEARCHED_RECORDS = 1500
+# Ward's merging looks at this many neighbours of each record.
+_NEIGHBOURS = 20
 # Joining a clump that is large enough already costs this many times more.
 _CROWDING = 2.0
+# The local covariance is estimated this many times, from this many neighbours of each record.
+_LOCAL_PASSES, _LOCAL_NEIGHBOURS = 3, 4
+# It is moved this far towards a sphere, and gains this share of the variance due to ties.
+_TOWARDS_SPHERE, _TIED_SHARE = 0.1, 0.5
+# A local covariance whose variances differ by less than this factor is taken to be round.
+_ROUND = 3
+# Every direction is taken to hold at least this share of signal.
+_LEAST_SIGNAL = 0.05
 
 
-def form_groups(points: Points, size: int) -> NDArray[np.int32]:
-    """Groups numbered from 0, each of at least `size` records. There must be that many."""
-    points = points * _emphasis(points)
+def form_groups(points: Points, size: int, grain: Points | None = None) -> NDArray[np.int32]:
+    """Number groups of at least `size` records from 0. There must be that many records.
+
+    `grain` is the part of the points' covariance that is due to tied values.
+    """
     if size > _NEIGHBOURS or not 2 * size <= len(points) <= _SMALL_TABLE:
-        return split(points, size)[0]
-    points = _stretched(points.astype(np.float32))
-    near = _neighbours_by_region(points, max(1, min(_SMOOTHED_OVER, len(points) // 8)))
-    points = (points + points[near].mean(axis=1)) / 2
-    clumps = _clump(points, _neighbours_by_region(points, _NEIGHBOURS), size)
+        return split(_emphasised(points), size)[0]
+    points = _emphasised(_locally_whitened(points, grain)).astype(np.float32)
+    clumps = _clump(points, _neighbours_by_region(points), size, _CROWDING)
     pieces = np.zeros_like(clumps)
     for clump in np.flatnonzero(np.bincount(clumps) >= 2 * size):
         pieces[clumps == clump] = split(points[clumps == clump], size)[0]
     return np.unique(clumps * len(points) + pieces, return_inverse=True)[1].astype(np.int32)
 
 
-def _emphasis(components: Points) -> Points:
-    """Weights that favour the components that rise above the flat tail of the spectrum."""
-    centred = components - components.mean(axis=0)
-    variances = np.einsum("rc,rc->c", centred, centred) / len(centred) + 1e-12
-    noise = min(np.quantile(variances, 0.35), 1.5 * variances.min())
-    # A small table's spectrum is less certain.
-    least = _LEAST_EMPHASIS[len(components) > _SMALL_TABLE]
-    weights: Points = variances**0.125 * np.sqrt(np.maximum(1 - noise / variances, least))
-    return weights
+def signal_shares(variances: Points) -> Points:
+    """Return the share of each principal variance that exceeds the median one, taken as noise."""
+    shares: Points = np.maximum(1 - np.median(variances) / variances, _LEAST_SIGNAL)
+    return shares
 
 
-def _stretched(points: Points) -> Points:
-    """In units of the differences between neighbours, who mostly share a cluster.
+def _emphasised(points: Points) -> Points:
+    """Turn the points to their principal axes, and keep of each variance only its signal."""
+    centred = points - points.mean(axis=0)
+    axes = principal_axes(centred, points.shape[1])
+    variances = np.einsum("pa,pq,qa->a", axes, centred.T @ centred, axes)
+    emphasised: Points = points @ (axes * np.sqrt(signal_shares(variances + 1e-12)))
+    return emphasised
+
+
+def _locally_whitened(points: Points, grain: Points | None) -> Points:
+    """Measure the points in units of the differences between neighbours, who share a cluster.
 
     A direction in which clusters lie apart then counts for more than a wide one within them.
+    Neighbours agree on a yes/no column whatever the clusters are, which `grain` makes up for.
     """
-    sample, width = points[:: -(-len(points) // _STRETCH_RECORDS)], points.shape[1]
-    axes = np.eye(width, dtype=points.dtype)
-    for _ in range(_STRETCHES):
-        near = nearest_neighbours(sample @ axes, _STRETCH_NEIGHBOURS)
+    sample, width = points[:: 1 + len(points) // _SEARCHED_RECORDS], points.shape[1]
+    tied = 0 if grain is None else _TIED_SHARE * grain
+    axes = np.eye(width)
+    for _ in range(_LOCAL_PASSES):
+        near = nearest_neighbours(sample @ axes, _LOCAL_NEIGHBOURS)
         steps = (sample[:, None] - sample[near]).reshape(-1, width)
-        variances, axes = np.linalg.eigh(steps.T @ steps)
+        variances, axes = np.linalg.eigh(steps.T @ steps / (2 * len(steps)) + tied)
+        if variances[-1] <= _ROUND * variances[0]:
+            return points
         shares = variances / (variances.mean() or 1)
         axes /= np.sqrt(shares + _TOWARDS_SPHERE * (1 - shares))
-    stretched: Points = points @ axes
-    return stretched
+    whitened: Points = points @ axes
+    return whitened
 
 
-def _neighbours_by_region(points: Points, count: int) -> Neighbours:
-    """The search takes time by the square of the records, so it stays within k-d regions."""
-    regions = split(points, _REGION_RECORDS)[0]
-    near = np.empty((len(points), min(count, len(points) - 1)), np.int32)
+def _neighbours_by_region(points: Points) -> Neighbours:
+    """Find each record's nearest neighbours within its region of a k-d tree."""
+    regions = split(points, _SEARCHED_RECORDS)[0]
+    near = np.empty((len(points), min(_NEIGHBOURS, len(points) - 1)), np.int32)
     for region in range(regions.max() + 1):
         members = np.flatnonzero(regions == region)
-        near[members] = members[nearest_neighbours(points[members], count)]
+        near[members] = members[nearest_neighbours(points[members], _NEIGHBOURS)]
     return near
 
 
 @kernel
-def _clump(points: Points, neighbours: Neighbours, size: int) -> NDArray[np.intp]:
+def _clump(points: Points, neighbours: Neighbours, size: int, crowding: float) -> NDArray[np.intp]:
     """Ward's merging among neighbours, in which a clump stops seeking once it has `size` records.
 
     Returns each record's clump, named after one of its records.
@@ -96,7 +114,7 @@ def _clump(points: Points, neighbours: Neighbours, size: int) -> NDArray[np.intp
                 for axis in range(points.shape[1]):
                     cost += (means[clump, axis] - means[other, axis]) ** 2
                 cost *= count * counts[other] / (count + counts[other])
-                cost *= _CROWDING if counts[other] >= size else 1.0
+                cost *= crowding if counts[other] >= size else 1.0
                 if other != clump and cost < least:
                     least, chosen = cost, other
             member = next_member[member]

@@ -112,7 +112,7 @@ def _find_cells(rows: Rows, space: Space, nodes: NDArray[np.int32], cuts: Points
 def _group_cell(rows: Rows, spaces: Spaces, size: int) -> _Cell:
     """Group one cell, and return its groups with their means and scatter."""
     points = {name: space.place(rows) for name, space in spaces.items()}
-    groups = form_groups(points["joint"], size)
+    groups = form_groups(points["joint"], size, spaces["joint"].grain)
     counts = np.bincount(groups)
     means = {
         name: (group_sums(each, groups, len(counts)) / counts[:, None]).astype(rows.dtype)

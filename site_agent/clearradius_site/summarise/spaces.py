@@ -1,25 +1,27 @@
-"""Fits each method's space to a sample of a table's rows."""
-
-from collections import Counter
-from dataclasses import replace
+"""Fits each method's space to a sample of a table's rows. docs/columns.md gives the reasons."""
 
 import numpy as np
 from numpy.typing import NDArray
 
 from clearradius_shared.plan import MethodName
 from clearradius_site.numerics.axes import principal_axes
-from clearradius_site.summarise.measures import is_sparse, tail_weights, tie_chances, unskewing
-from clearradius_site.summary.components import DIRECTING, Components
-from clearradius_site.summary.shaping import NEARLY_LOGARITHM
-from clearradius_site.summary.space import Rows, Scaled, Space, zero_filled
+from clearradius_site.summarise.adjustment import regress
+from clearradius_site.summarise.column_statistics import SortedColumns, means, ratios
+from clearradius_site.summarise.logarithms import choose_logarithms
+from clearradius_site.summarise.treatments import Treatments, choose_treatments
+from clearradius_site.summary.components import ComponentsV2, with_blanks_expected, with_logarithms
+from clearradius_site.summary.space import Rows, Scaled, Space, Vector, zero_filled
 from clearradius_site.tables import Encoding
 
 _MOST_COMPONENTS = 32
-_CLIP = 5.0  # standard deviations
-# A blank is predicted as if every column also had noise of this variance.
-_FILL_NOISE = 0.1
-# A full column's extra weight in a sparse table.
-_BELL_TO_UNIT = 3**0.5
+# A measurement is clipped this many standard deviations from its mean.
+_CLIP = 5.0
+# A level with a share p of the records weighs _LEVEL_WEIGHT / (p + _LEVEL_PRIOR).
+_LEVEL_WEIGHT, _LEVEL_PRIOR = 0.5, 0.1
+# The model for blanks has at most this many factors, and noise of at least this variance.
+_BLANK_FACTORS, _LEAST_NOISE = 10, 0.1
+# The axes of a table with blanks are refitted this many times to the blanks' expectations.
+_REFITS = 2
 
 
 def fit_space(method: MethodName, sample: Rows, encoding: Encoding, standardise: bool) -> Space:
@@ -29,96 +31,113 @@ def fit_space(method: MethodName, sample: Rows, encoding: Encoding, standardise:
 
 
 def _fit_scaled(sample: Rows, encoding: Encoding, standardise: bool) -> Scaled:
-    sample = zero_filled(sample)
-    centre = sample.mean(axis=0, dtype=np.float64)
-    if not standardise:
-        return Scaled(centre, encoding.units / encoding.units.max())
-    spread = sample.std(axis=0, dtype=np.float64)
-    return Scaled(centre, np.divide(1, spread, out=np.zeros_like(spread), where=spread > 0))
+    covariates = np.flatnonzero(encoding.is_covariate)
+    columns = sample if len(covariates) else zero_filled(sample)
+    centre, effects, residuals = regress(columns, sample[:, covariates])
+    factor = ratios(1, np.sqrt(means(residuals**2))) if standardise else _own_units(encoding)
+    return Scaled(centre, factor, covariates, effects)
 
 
-def _about_bulk(scaled: Scaled, sample: Rows) -> Scaled:
-    """By the median and quartiles instead, which a long tail does not move."""
-    low, median, high = np.quantile(sample[:: 1 + len(sample) // 2000], [0.25, 0.5, 0.75], 0)
-    spread = (high - low) * scaled.factor / 1.35  # 1 for a normal column
-    return Scaled(median.astype(float), scaled.factor / np.where(spread, spread.clip(0.05, 1), 1))
+def _own_units(encoding: Encoding) -> Vector:
+    """Return the weights that keep the columns' own units, and leave the covariates out."""
+    units = np.where(encoding.is_covariate, 0, encoding.units)
+    return ratios(units, units.max())
 
 
-def _fit_components(sample: Rows, encoding: Encoding, standardise: bool) -> Components:
-    given, sample = sample, zero_filled(sample)
-    scaled, width = _fit_scaled(sample, encoding, standardise), sample.shape[1]
-    weights, unset = np.ones(width), np.zeros(0)
-    space = Components(
-        scaled.centre,
-        scaled.factor,
-        powers=np.ones(width),
-        bounds=np.outer([-np.inf, np.inf], np.ones(width)),
-        lengths=unset,
-        middle=np.zeros(width),
-        basis=unset,
-        grain=unset,
-        trust=unset,
-        back=unset,
-        radius=unset,
-    )
+def _fit_components(sample: Rows, encoding: Encoding, standardise: bool) -> ComponentsV2:
+    """Fit the steps of `Components.place` in their order, each to the outcome of the last."""
+    sample = np.asfortranarray(sample)
+    columns, covariates = SortedColumns.of(sample), np.flatnonzero(encoding.is_covariate)
     if standardise:
-        space, weights = _standardising(space, sample, _about_bulk(scaled, sample))
-        # A category's levels together weigh as one column.
-        levels = Counter(feature.column for feature in encoding.features)
-        shares = 1 / np.array([levels[feature.column] for feature in encoding.features])
-        weights *= np.sqrt(shares)
-        if is_sparse(sample, shares):
-            space, weights = _counting(space, sample, weights, shares)
-    shaped = space.shaped(sample)
-    middle = shaped.mean(axis=0, dtype=np.float64)
-    ties = tie_chances(sample) * shaped.var(axis=0, dtype=np.float64)
-    space = _along(replace(space, middle=middle), shaped - middle, weights)
-    if np.isnan(given).any():
-        space = _along(space, space.filled(given).astype(np.float64), weights)
-    return replace(space, grain=(space.basis.T * ties) @ space.basis)
+        treatments = choose_treatments(columns, encoding)
+    else:
+        treatments = np.where(encoding.is_covariate, "covariate", "as given")
+    is_measurement = treatments == "measurement"
+    is_count = np.isin(treatments, ("count", "sparse count"))
+
+    logarithms = choose_logarithms(sample, columns, encoding, is_measurement, is_count)
+    centre, effects, points = regress(with_logarithms(sample, *logarithms), sample[:, covariates])
+    is_graded = is_measurement | (treatments == "ordinal")
+    limits = np.where(is_graded, _CLIP * np.sqrt(means(points**2)), np.inf)
+    np.clip(points, -limits, limits, out=points)
+
+    variances = means(points**2)
+    if standardise:
+        squared_weights = ratios(target_variances(treatments, columns, variances), variances)
+    else:
+        squared_weights = _own_units(encoding) ** 2
+    squared_weights = ratios(
+        squared_weights, (squared_weights * variances)[~encoding.is_covariate].mean()
+    )
+    weights = np.sqrt(squared_weights)
+    points *= weights.astype(points.dtype)
+
+    axes, loadings = _fit_axes(points)
+    tied_variances = columns.tie_chances * squared_weights * variances
+    return ComponentsV2(
+        treatments,
+        *logarithms,
+        centre=centre,
+        covariates=covariates,
+        effects=effects,
+        limits=limits,
+        weights=weights,
+        loadings=loadings,
+        axes=axes,
+        grain=(axes.T * tied_variances) @ axes,
+    )
 
 
-def _standardising(
-    space: Components, sample: Rows, bulk: Scaled
-) -> tuple[Components, NDArray[np.float64]]:
-    """Unskewing and clipping each column. Also the columns' weights."""
-    powers, more, humped = unskewing(bulk.place(sample))
-    space = replace(space, centre=bulk.centre, factor=bulk.factor * more, powers=powers)
-    unskewed = space.shaped(sample)
-    reach = np.outer([-_CLIP, _CLIP], unskewed.std(axis=0, dtype=np.float64))
-    space = replace(space, bounds=unskewed.mean(axis=0, dtype=np.float64) + reach)
-    return space, tail_weights(space.shaped(sample), humped)
+def target_variances(treatments: Treatments, columns: SortedColumns, variances: Vector) -> Vector:
+    """Return the variance that each feature is to have, where a measurement without ties has 1."""
+    share = 1 - columns.share_at_least
+    # Counts keep their relative variances, and sparse ones gain their inverse document frequency.
+    rarity = rarities(share * columns.counts, columns.counts)
+    counts = variances * np.where(treatments == "sparse count", rarity**2, 1)
+    is_count = np.isin(treatments, ("count", "sparse count"))
+    graded = graded_variances(columns.tie_chances)
+    by_treatment = [
+        (np.isin(treatments, ("measurement", "ordinal")), graded),
+        (treatments == "category", level_variances(share)),
+        (treatments == "yes/no", level_variances(share) + level_variances(1 - share)),
+        (is_count, ratios(counts * graded[is_count].sum(), counts[is_count].sum())),
+    ]
+    conditions, targets = zip(*by_treatment, strict=True)
+    return np.asarray(np.select(conditions, targets, default=0.0))
 
 
-def _counting(
-    space: Components, sample: Rows, weights: NDArray[np.float64], shares: NDArray[np.float64]
-) -> tuple[Components, NDArray[np.float64]]:
-    """Treating the mostly empty columns as tf-idf does words, in rows of one length."""
-    least = sample.min(axis=0)
-    occurs = sample > least
-    counts = occurs.sum(axis=0)
-    rare = (counts > 0) & (counts < len(sample) / 2)
-    usual = np.exp(np.log(np.where(occurs, sample - least, 1)).sum(axis=0) / counts.clip(1))
-    rarity = 1 + np.log(len(sample) / (counts + 1))
-    weights = np.where(rare, rarity * np.sqrt(shares), weights * _BELL_TO_UNIT)
-    return replace(
-        space,
-        centre=np.where(rare, least, space.centre),
-        factor=np.where(rare, 1 / usual, space.factor),
-        powers=np.where(rare, NEARLY_LOGARITHM, space.powers),
-        bounds=np.where(rare, np.c_[[0, np.inf]], space.bounds),
-        lengths=weights**2,
-    ), weights
+def graded_variances(tie_chances: Vector) -> Vector:
+    """Return the chance that two records differ, so that a nearly constant column counts little."""
+    return 1 - tie_chances
 
 
-def _along(space: Components, points: Rows, weights: NDArray[np.float64]) -> Components:
-    """With the principal axes of these shaped rows, which it overwrites."""
-    points *= weights
-    unit = np.sqrt(np.vdot(points, points) / points.size) or 1.0
-    axes = principal_axes(points, _MOST_COMPONENTS) / unit
-    variances = (points @ axes).var(axis=0)
-    # Chance correlations grow with the columns per record.
-    trust = variances / (variances + _FILL_NOISE + points.shape[1] / len(points))
-    back = np.divide(unit**2, weights**2, out=np.zeros_like(weights), where=weights > 0)
-    radius = np.sqrt([variances[:DIRECTING].sum()])
-    return replace(space, basis=weights[:, None] * axes, trust=trust, back=back, radius=radius)
+def rarities(holders: Vector, records: NDArray[np.intp]) -> Vector:
+    """Return the smoothed inverse document frequency, 1 + log((1 + records) / (1 + holders))."""
+    return 1 + np.log((1 + records) / (1 + holders))
+
+
+def level_variances(shares: Vector) -> Vector:
+    """Return the variance p(1 - p) of a level's indicator, times its chi-square weight."""
+    return shares * (1 - shares) * _LEVEL_WEIGHT / (shares + _LEVEL_PRIOR)
+
+
+def _fit_axes(points: Rows) -> tuple[Rows, Rows]:
+    """Return the principal axes and the loadings for blanks, alternating with the blanks' means."""
+    axes, loadings = _axes_and_loadings(zero_filled(points))
+    for _ in range(_REFITS if np.isnan(points).any() else 0):
+        axes, loadings = _axes_and_loadings(with_blanks_expected(points, loadings))
+    return axes, loadings
+
+
+def _axes_and_loadings(points: Rows) -> tuple[Rows, Rows]:
+    """Fit probabilistic principal components (Tipping and Bishop, 1999).
+
+    The noise has the mean variance s of the axes that are not factors, and an axis u of
+    variance v has the loadings u sqrt(v / s - 1).
+    """
+    axes = principal_axes(points, _MOST_COMPONENTS).astype(np.float64)
+    factors = axes[:, :_BLANK_FACTORS]
+    explained = means((points @ factors.astype(points.dtype)) ** 2)
+    left_over = ratios(means(points**2).sum() - explained.sum(), len(axes) - len(explained))
+    noise = max(float(left_over), _LEAST_NOISE)
+    return axes, factors * np.sqrt(np.maximum(explained / noise - 1, 0))

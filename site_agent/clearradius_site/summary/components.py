@@ -1,66 +1,103 @@
-"""The joint method's space: principal components of columns that are shaped for clustering."""
+"""The joint method's space: principal components of columns that are treated by their kind.
+
+docs/columns.md gives the reasons, and `summarise.spaces` does the fitting.
+"""
 
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
-from clearradius_site.summary.shaping import shape
-from clearradius_site.summary.space import Rows, zero_filled
-
-_FILL_STEPS = 8
-# In a sparse table: the components that set a record's length.
-DIRECTING = 10
+from clearradius_site.summary.components_v1 import ComponentsV1
+from clearradius_site.summary.space import Mask, Rows, Vector, remove_effects, zero_filled
 
 
 @dataclass(frozen=True)
-class Components:
-    """A column's variance is 1 on average, so that the method can set a least spread."""
+class ComponentsV2:
+    """The fields follow the steps of `place`. A vector has one entry per feature of the table."""
 
-    centre: NDArray[np.float64]
-    factor: NDArray[np.float64]
-    powers: NDArray[np.float64]
-    """Each standardised column's Yeo-Johnson power. 1 leaves it, and 0 takes its logarithm."""
-    bounds: NDArray[np.float64]
-    """The least and the greatest value of each column after that."""
-    lengths: NDArray[np.float64]
-    """The columns' weights in a row's length, if rows are scaled to one length; else empty."""
-    middle: NDArray[np.float64]
-    basis: NDArray[np.float64]
-    grain: NDArray[np.float64]
+    treatments: NDArray[np.str_]
+    """The name of what is done to each feature. It is for reports, and `place` never reads it."""
+    logged: Mask
+    """Which features become log(1 + (x - origin) * factor)."""
+    origin: Vector
+    factor: Vector
+    usual_counts: Vector
+    """The mean of each count that is divided by its record's depth, and 0 for other features."""
+    centre: Vector
+    covariates: NDArray[np.int64]
+    """The positions of the features that the others are adjusted for."""
+    effects: Rows
+    """A row per covariate, which holds its regression coefficient for each feature."""
+    limits: Vector
+    """How far from its centre a value may lie before it is clipped."""
+    weights: Vector
+    """These give the features a mean variance of 1."""
+    loadings: Rows
+    """A row per feature: the low-rank model by which `with_blanks_expected` treats blanks."""
+    axes: Rows
+    """A column per principal component, the largest first."""
+    grain: Rows
     """The part of the components' covariance that is due to tied values, as in yes/no columns."""
-    trust: NDArray[np.float64]
-    """How much of each component is taken for signal when a gap is predicted."""
-    back: NDArray[np.float64]
-    """With `basis`, the factor that turns components back into each shaped column."""
-    radius: NDArray[np.float64]
-    """If rows are scaled to one length: that of their leading components, once scaled alike."""
 
     def place(self, rows: Rows) -> Rows:
-        placed = self.filled(rows) @ self.basis.astype(rows.dtype)
-        if len(self.lengths):
-            # Short and long records of one kind lie along one ray, so only its direction counts.
-            lengths = np.linalg.norm(placed[:, :DIRECTING], axis=1, keepdims=True)
-            placed *= self.radius / (lengths + 1e-9)
+        points = with_logarithms(rows, self.logged, self.origin, self.factor, self.usual_counts)
+        points -= self.centre.astype(rows.dtype)
+        remove_effects(points, rows[:, self.covariates], self.effects)
+        limits = self.limits.astype(rows.dtype)
+        np.clip(points, -limits, limits, out=points)
+        points *= self.weights.astype(rows.dtype)
+        placed: Rows = with_blanks_expected(points, self.loadings) @ self.axes.astype(rows.dtype)
         return placed
 
-    def filled(self, rows: Rows) -> Rows:
-        """Shaped rows, with each gap at what the record's other columns predict.
 
-        One value for all of a column's gaps would pull their records out of their clusters.
-        """
-        gaps = np.isnan(rows)
-        if not gaps.any():
-            return self.shaped(rows)
-        shaped, records = self.shaped(zero_filled(rows)), np.flatnonzero(gaps.any(axis=1))
-        some, gaps, basis = shaped[records], gaps[records], self.basis.astype(rows.dtype)
-        inverse = (self.trust[:, None] * basis.T * self.back).astype(rows.dtype)
-        for _ in range(_FILL_STEPS):
-            some = np.where(gaps, some @ basis @ inverse, some)
-        shaped[records] = some
-        return shaped
+Components = ComponentsV1 | ComponentsV2
 
-    def shaped(self, rows: Rows) -> Rows:
-        return shape(
-            rows, self.centre, self.factor, self.powers, self.bounds, self.lengths, self.middle
-        )
+
+def with_logarithms(
+    rows: Rows, logged: Mask, origin: Vector, factor: Vector, usual_counts: Vector
+) -> Rows:
+    """Copy the rows, with each logged feature as log(1 + z) for z = (x - origin) * factor.
+
+    A count's z is first divided by its record's depth. A negative z, which only a later record
+    can have, gets the mirror image of the curve.
+    """
+    points = np.array(rows, order="F")  # NumPy works slowly along short rows.
+    z = points[:, logged] - origin[logged].astype(rows.dtype)
+    z *= factor[logged].astype(rows.dtype)
+    usual = usual_counts[logged].astype(rows.dtype)
+    if usual.any():
+        z /= np.where(usual > 0, depths(z, usual)[:, None], 1)
+    points[:, logged] = np.copysign(np.log(1 + np.abs(z)), z)
+    return points
+
+
+def depths(counts: Rows, usual: Rows) -> Rows:
+    """Divide each record's total by the usual total of the columns that it has.
+
+    Columns whose `usual` is 0 take no part. A record without any count has a depth of 1.
+    """
+    totals = zero_filled(counts) @ (usual > 0).astype(counts.dtype)
+    expected = ~np.isnan(counts) @ usual
+    ratios: Rows = np.divide(totals, expected, out=np.ones_like(totals), where=totals > 0)
+    return ratios
+
+
+def with_blanks_expected(points: Rows, loadings: Rows) -> Rows:
+    """Integrate each record's blank cells out, by putting their expectation in their place.
+
+    The model is x = W f + e, where the factors f and the noise e are standard normal. Given the
+    observed cells o, the blank cells b have the mean W_b (I + W_o' W_o)^-1 W_o' x_o. So a blank
+    repeats what the record's other cells say, and adds nothing of its own.
+    """
+    blanks = np.isnan(points)
+    if not blanks.any():
+        return points
+    records, rank = np.flatnonzero(blanks.any(axis=1)), loadings.shape[1]
+    blanks, known = blanks[records], zero_filled(points[records])
+    products = np.einsum("jf,jg->jfg", loadings, loadings).reshape(len(loadings), -1)
+    precisions = (~blanks @ products).reshape(-1, rank, rank) + np.eye(rank)
+    factors = np.linalg.solve(precisions, (known @ loadings)[:, :, None])[:, :, 0]
+    filled = points.copy(order="K")
+    filled[records] = np.where(blanks, factors @ loadings.T, known)
+    return filled

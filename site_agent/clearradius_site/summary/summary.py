@@ -10,12 +10,12 @@ from numpy.typing import NDArray
 
 from clearradius_shared.plan import MethodName
 from clearradius_site.storage import arrays_of, arrays_under, load_bundle, save_bundle
-from clearradius_site.summary.components import Components
+from clearradius_site.summary.components import ComponentsV2
+from clearradius_site.summary.components_v1 import ComponentsV1
 from clearradius_site.summary.space import Scaled, Space
 
 Scale = Literal["auto", "none"]
 ABSENT = -1
-SPACES: dict[MethodName, type[Space]] = {"joint": Components, "classic": Scaled}
 
 
 @dataclass(frozen=True)
@@ -63,10 +63,17 @@ class Summary:
         facts, arrays = load_bundle(path, "summary")
         views = {
             method: View(
-                SPACES[method](**arrays_under(arrays, f"{method}.space")),
+                _stored_space(arrays_under(arrays, f"{method}.space")),
                 arrays[f"{method}.means"],
                 arrays[f"{method}.scatter"],
             )
             for method in facts.pop("methods")
         }
         return cls(arrays["digests"], arrays["rows"], arrays["groups"], views, **facts)
+
+
+def _stored_space(arrays: dict[str, NDArray[Any]]) -> Space:
+    """Rebuild a space from its arrays, whose names tell which kind it is."""
+    if "axes" in arrays:
+        return ComponentsV2(**arrays)
+    return ComponentsV1(**arrays) if "basis" in arrays else Scaled(**arrays)
