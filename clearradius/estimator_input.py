@@ -4,12 +4,11 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from sklearn.utils import check_array
 
 from clearradius.alignment import align
+from clearradius.simulation.row_keys import row_keys
 from clearradius_shared.errors import InputError
-from clearradius_site.numerics.blocks import map_blocks, spans
 from clearradius_site.summarise.ids import Ordered, given_order
 from clearradius_site.tables import Encoding, Table, table_from_data
 
@@ -42,10 +41,10 @@ def read_tables(
 
 def content_order(tables: Mapping[str, Table], target: str) -> Ordered:
     """Order the records by their values, so that the order they came in changes nothing."""
-    keys = _projection(tables[target])
+    keys = row_keys(tables[target])
     rows = np.argsort(keys)
     if len(tables) > 1 and not np.diff(keys[rows]).all():
-        others = [_projection(table) for site, table in tables.items() if site != target]
+        others = [row_keys(table) for site, table in tables.items() if site != target]
         rows = np.lexsort([*others, keys])
     return given_order(rows)
 
@@ -63,17 +62,3 @@ def _checked_array(X: Any) -> Any:
         return check_array(X, accept_sparse=True, dtype=None, ensure_all_finite=False)
     except ValueError as error:
         raise InputError(str(error)) from None
-
-
-def _projection(table: Table) -> NDArray[np.float64]:
-    """Compute a number per row that differs between rows that do."""
-    records, width = table.values.shape
-    ranges = np.array([each.most - each.least for each in table.encoding.features])
-    scales = np.where(ranges > 0, ranges / table.encoding.units, 1)
-    # Weights go to the columns by their values, so that the columns' order changes nothing.
-    ranks = np.lexsort([ranges, table.encoding.offsets]).argsort()
-    direction = np.random.default_rng(0).uniform(1, 2, size=(width,))[ranks] / scales
-    parts = map_blocks(
-        lambda span: np.einsum("rc,c->r", table.rows(span), direction), spans(records, width)
-    )
-    return np.concatenate(list(parts))

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from clearradius.simulation.row_keys import row_keys
 from clearradius_shared.errors import InputError, JobError, Reason
 from clearradius_shared.plan import JobRequest
 from clearradius_site.summarise.match_keys import case_matters
@@ -18,6 +19,7 @@ _RESPELLED = 0.05
 
 
 def check_clusterable(request: JobRequest, tables: Mapping[str, Table]) -> None:
+    """Refuse tables that cannot fill the fewest clusters that the request asks for."""
     if not (request.assign or request.link_only):
         heard = [tables[site] for site in (request.target, *request.weights(request.target))]
         check_enough_records(heard[0], request.clusters[0])
@@ -25,6 +27,7 @@ def check_clusterable(request: JobRequest, tables: Mapping[str, Table]) -> None:
 
 
 def check_enough_records(target: Table, clusters: int) -> None:
+    """Refuse a target with fewer records than clusters."""
     records, columns = target.values.shape
     if records < clusters:
         hint = "; if it has one column per record, it is transposed" if columns > records else ""
@@ -35,9 +38,9 @@ def check_enough_records(target: Table, clusters: int) -> None:
 
 
 def _check_distinct(tables: Sequence[Table], clusters: int) -> None:
-    """`tables` starts with the target's."""
-    first = slice(4 * clusters + 100)
-    if any(len(np.unique(table.rows(first), axis=0)) >= clusters for table in tables):
+    """Refuse tables, the target's first, that together hold too few different records."""
+    first = 4 * clusters + 100  # So many rows nearly always settle it.
+    if any(len(np.unique(row_keys(table, first))) >= clusters for table in tables):
         return
     kinds = [_kinds(table, tables[0]) for table in tables]
     if (distinct := len(np.unique(np.column_stack(kinds), axis=0))) < clusters:
@@ -47,8 +50,8 @@ def _check_distinct(tables: Sequence[Table], clusters: int) -> None:
 
 
 def _kinds(table: Table, target: Table) -> NDArray[np.intp]:
-    """For each of the target's records, which distinct row `table` has for it, or -1."""
-    kinds = np.unique(table.rows(slice(None)), axis=0, return_inverse=True)[1].ravel()
+    """Number the distinct rows of `table`, and give each of the target's records its own, or -1."""
+    kinds = np.unique(row_keys(table), return_inverse=True)[1]
     if table.ids is None or target.ids is None:
         return kinds
     return target.ids.replace_strict(table.ids, pl.Series(kinds), default=-1).to_numpy()
@@ -101,6 +104,7 @@ def check_spelling(tables: Mapping[str, Table], target: str, linked: Mapping[str
 
 
 def _unlinked(ids: pl.Series, others: pl.Series) -> pl.DataFrame:
+    """List the IDs that `others` lacks, each beside a loose spelling that no other one has."""
     loose = (
         pl.col("id")
         .str.to_lowercase()
