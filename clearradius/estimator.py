@@ -21,7 +21,8 @@ from clearradius.simulation.runner import fitted_sites, result_of, run_job
 from clearradius.simulation.transport import PreparedSite
 from clearradius_shared.api import DEFAULT_TABLE
 from clearradius_shared.errors import InputError
-from clearradius_shared.plan import JobRequest, MethodName
+from clearradius_shared.methods import DEFAULT_METHOD, MethodName
+from clearradius_shared.plan import JobRequest
 from clearradius_site.jobs.result import Result
 from clearradius_site.methods.tiers import TIERS
 from clearradius_site.outputs.warnings import warnings
@@ -75,7 +76,7 @@ class CollaborativeClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc
         self,
         n_clusters: int | str | Sequence[int] = 3,
         *,
-        method: str = "joint",
+        method: str = DEFAULT_METHOD,
         alpha: Any = None,
         target: int = 0,
         exact: bool = False,
@@ -106,7 +107,7 @@ class CollaborativeClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc
 
     def fit(self, X: Any, y: None = None) -> Self:
         """Cluster the records of `X`, a list with one array or DataFrame per site."""
-        given = by_site(X)
+        given = by_site(X, least_records=2)
         request = self._request(list(given))
         tables = read_tables(given, request.target)
         order = content_order(tables, request.target)

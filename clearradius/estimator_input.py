@@ -13,12 +13,12 @@ from clearradius_site.summarise.ids import Ordered, given_order
 from clearradius_site.tables import Encoding, Table, table_from_data
 
 
-def by_site(X: Any) -> dict[str, Any]:
+def by_site(X: Any, *, least_records: int = 1) -> dict[str, Any]:
     """Name each table in `X` for its place. A lone table, as a Pipeline passes it, is one site."""
     if hasattr(X, "columns"):
         X = [X]
     elif hasattr(X, "shape") or hasattr(X, "__array__") or _is_list_of_rows(X):
-        X = [_checked_array(X)]
+        X = [_checked_array(X, least_records)]
     if not isinstance(X, list | tuple) or not X:
         raise InputError(f"X must be a list of tables, one per site, not {X!r:.60}.")
     digits = len(str(len(X) - 1))  # With equal lengths, the names sort in the list's order.
@@ -54,11 +54,17 @@ def _is_list_of_rows(X: Any) -> bool:
     return isinstance(first, list | tuple) and bool(first) and np.ndim(first[0]) == 0
 
 
-def _checked_array(X: Any) -> Any:
+def _checked_array(X: Any, least_records: int) -> Any:
     """Refuse a lone array in the words that scikit-learn's users know."""
     if np.ma.isMaskedArray(X) or isinstance(X, list | tuple):
         return X  # scikit-learn would drop the mask, or turn a mixed row's numbers into text.
     try:
-        return check_array(X, accept_sparse=True, dtype=None, ensure_all_finite=False)
+        return check_array(
+            X,
+            accept_sparse=True,
+            dtype=None,
+            ensure_all_finite=False,
+            ensure_min_samples=least_records,
+        )
     except ValueError as error:
         raise InputError(str(error)) from None

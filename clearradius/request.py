@@ -27,8 +27,9 @@ def build_request(
     describing: Mapping[str, str] | None = None,
     **options: Any,
 ) -> JobRequest:
-    """`tables` maps sites to table names, in the order that an unlabelled `alpha` follows.
+    """Build the request for a job from options as a user gives them.
 
+    `tables` maps sites to table names, in the order that an unlabelled `alpha` follows.
     `describing` does the same for further sites, which only describe the clusters.
     The other options are fields of `JobRequest`. A job that only links or assigns needs no c.
     """
@@ -43,7 +44,7 @@ def build_request(
     request = JobRequest.checked(
         tables=dict(tables),
         target=sites[0] if target is None else target,
-        clusters=_cluster_counts(2 if clusters is None else clusters),
+        clusters=_cluster_counts(2 if clusters is None else clusters, alone=len(sites) == 1),
         method=method,
         alpha=alpha if isinstance(alpha, Mapping | None) else _alpha_by_name(alpha, sites),
         clear_above=clear_above,
@@ -70,10 +71,13 @@ def _with_describing(request: JobRequest, tables: Mapping[str, str]) -> JobReque
     return JobRequest.checked(**request.model_dump() | added)
 
 
-def _cluster_counts(clusters: object) -> tuple[int, ...]:
+def _cluster_counts(clusters: object, *, alone: bool = False) -> tuple[int, ...]:
+    """List the values of c. Only a site that clusters `alone` may ask for a single cluster."""
     if isinstance(clusters, range | list | tuple):
         return tuple(sorted({count for each in clusters for count in _cluster_counts(each)}))
     text = str(clusters).strip().lower()
+    if alone and text == "1":
+        return (1,)
     if text == "auto":
         return AUTO_CLUSTERS
     if match := re.fullmatch(r"(\d{1,9})(?:\.\.(\d{1,9}))?", text):
@@ -87,6 +91,7 @@ def _cluster_counts(clusters: object) -> tuple[int, ...]:
 
 
 def _thresholds(delta: object) -> tuple[float, float]:
+    """Turn δ into the membership above which a record is clear, and below which it is fuzzy."""
     values = delta if isinstance(delta, list | tuple) else str(delta).split(",")
     try:
         clear, fuzzy = (float(value) for value in (values if len(values) == 2 else [*values] * 2))
@@ -101,7 +106,7 @@ def _thresholds(delta: object) -> tuple[float, float]:
 
 
 def _alpha_by_name(alpha: object, sites: Sequence[str]) -> dict[str, Any]:
-    """One number, a weight per site or a full matrix, keyed by the sites' names."""
+    """Key one number, a weight per site or a full matrix by the sites' names."""
     count = len(sites)
     if isinstance(alpha, Path) or (isinstance(alpha, str) and Path(alpha).is_file()):
         alpha = read_alpha(Path(alpha), sites)
@@ -127,7 +132,7 @@ def assignment_request(
     describing: Mapping[str, str] | None = None,
     **changes: Any,
 ) -> JobRequest:
-    """A request to place new records in the clusters of `earlier`, with some of its sites."""
+    """Build a request to place new records in the clusters of `earlier`, with some of its sites."""
     if earlier.target not in sites:
         raise InputError(f"Assigning records needs a table for the target, '{earlier.target}'.")
     if unknown := [site for site in sites if site not in earlier.clustering_sites]:

@@ -8,6 +8,7 @@ from clearradius.cli.progress import progress_display
 from clearradius.cli.terminal import say
 from clearradius.client import Client, JobFailed
 from clearradius_shared.api import JobStatus, State, duration
+from clearradius_shared.plan import Linking
 
 # After this long in one step, the line says whom the job is waiting for.
 PATIENCE = timedelta(seconds=3)
@@ -57,7 +58,7 @@ def _show_outcome(status: JobStatus) -> None:
         raise JobFailed(status)
     took = f"Finished in {duration(status.since - status.submitted_at)}."
     where = f" The result is at '{plan.target}': its owner runs 'clearradius site results'."
-    say(took if plan.link_only else took + where)
+    say(took if isinstance(plan.kind, Linking) else took + where)
 
 
 def show_jobs(jobs: Sequence[JobStatus]) -> None:

@@ -11,6 +11,7 @@ from typer import Argument, Option
 from clearradius.cli import options, terminal
 from clearradius.cli.terminal import say
 from clearradius_shared.errors import InputError
+from clearradius_shared.methods import DEFAULT_METHOD
 
 if TYPE_CHECKING:
     from clearradius.client import Client
@@ -113,7 +114,7 @@ def submit(
     purpose: Annotated[str | None, Option(help="As the sites' owners approved it.")] = None,
     clusters: options.Clusters = None,
     target: options.Target = None,
-    method: options.MethodOption = options.Method.joint,
+    method: options.MethodOption = DEFAULT_METHOD,
     alpha: options.Alpha = None,
     seed: options.Seed = 0,
     delta: options.Delta = "0.15",

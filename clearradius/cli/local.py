@@ -11,6 +11,7 @@ from typer import Argument, Option
 from clearradius.cli import options
 from clearradius.cli.terminal import say
 from clearradius_shared.errors import InputError
+from clearradius_shared.methods import DEFAULT_METHOD
 
 if TYPE_CHECKING:
     from clearradius.simulation.runner import OpenTransport
@@ -64,7 +65,7 @@ def simulate(
         Option(metavar="FILE", help="A site that only describes the clusters. Repeatable."),
     ] = None,
     target: options.Target = None,
-    method: options.MethodOption = options.Method.joint,
+    method: options.MethodOption = DEFAULT_METHOD,
     alpha: options.Alpha = None,
     seed: options.Seed = 0,
     delta: options.Delta = "0.15",
@@ -104,7 +105,7 @@ def simulate(
         scale=scale.value,
         clusters=clusters,
         target=target,
-        method=method.value,
+        method=method,
         alpha=alpha,
         seed=seed,
         delta=delta,

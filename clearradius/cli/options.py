@@ -5,10 +5,7 @@ from typing import Annotated
 
 from typer import Option
 
-
-class Method(StrEnum):
-    joint = "joint"
-    classic = "classic"
+from clearradius_shared.methods import METHODS, MethodName
 
 
 class Scale(StrEnum):
@@ -16,18 +13,20 @@ class Scale(StrEnum):
     none = "none"
 
 
+_DEFAULT_ALPHAS = ", ".join(f"{each.default_alpha:g} for {name}" for name, each in METHODS.items())
+
 Clusters = Annotated[
     str | None,
     Option(metavar="3|2..8|auto", help="The number of clusters, or a range to choose from."),
 ]
 Target = Annotated[str | None, Option(help="The site that gets the result. Default: the first.")]
-MethodOption = Annotated[Method, Option(help="'classic' is the published method.")]
+MethodOption = Annotated[MethodName, Option(help="'classic' is the published method.")]
 Alpha = Annotated[
     str | None,
     Option(
         metavar="NUMBER|FILE",
         help="The weight of peers' evidence: a number, or a CSV file with a weight per site or "
-        "a full matrix. Default: 1 for joint, 0.25 for classic.",
+        f"a full matrix. Default: {_DEFAULT_ALPHAS}.",
     ),
 ]
 Seed = Annotated[int, Option(help="The same tables and seed give the same result.")]

@@ -4,6 +4,7 @@ import numpy as np
 
 from clearradius.cli.terminal import say, table
 from clearradius.simulation.transport import FinishedJob, Simulation
+from clearradius_shared.plan import Assignment
 from clearradius_site.jobs.result import Result
 from clearradius_site.methods.tiers import FUZZY
 from clearradius_site.outputs.report.wording import headline, verdict
@@ -30,7 +31,7 @@ def _about_clusters(result: Result) -> list[str]:
     if findings.clusters == 1:
         return [f"No cluster structure was found in the {records:,} records. {verdict(findings)}"]
     sizes = ", ".join(f"{n:,}" for n in np.bincount(result.labels, minlength=findings.clusters))
-    if findings.plan.assign:
+    if isinstance(findings.plan.kind, Assignment):
         lines = [
             f"Assigned {records:,} records to {findings.clusters} clusters: {sizes}.",
             f"Far from every cluster: {np.count_nonzero(result.far):,}.",

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from clearradius.simulation.row_keys import row_keys
 from clearradius_shared.errors import InputError, JobError, Reason
-from clearradius_shared.plan import JobRequest
+from clearradius_shared.plan import Fitting, JobRequest
 from clearradius_site.summarise.match_keys import case_matters
 from clearradius_site.tables import Table
 
@@ -20,7 +20,7 @@ _RESPELLED = 0.05
 
 def check_clusterable(request: JobRequest, tables: Mapping[str, Table]) -> None:
     """Refuse tables that cannot fill the fewest clusters that the request asks for."""
-    if not (request.assign or request.link_only):
+    if isinstance(request.kind, Fitting):
         heard = [tables[site] for site in (request.target, *request.weights(request.target))]
         check_enough_records(heard[0], request.clusters[0])
         _check_distinct(heard, request.clusters[0])

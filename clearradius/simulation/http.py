@@ -7,7 +7,7 @@ from pathlib import Path
 from clearradius.simulation.loopback import Federation, loopback
 from clearradius.simulation.transport import FinishedJob, PreparedSite, ShowProgress, Simulation
 from clearradius_shared.api import JobStatus
-from clearradius_shared.plan import JobRequest
+from clearradius_shared.plan import JobRequest, Linking
 from clearradius_shared.progress import OnProgress
 
 
@@ -24,7 +24,7 @@ class HttpTransport:
 
         federation = self._federation
         status = federation.run(request, on_status)
-        if request.link_only:
+        if isinstance(request.kind, Linking):
             listed = len(self.sites[request.target].summary.rows)
             linked = {name: status.sites[name].linked or 0 for name in request.partners}
             return FinishedJob({request.target: listed, **linked})

@@ -17,7 +17,8 @@ from clearradius.simulation.state_folders import (
 )
 from clearradius_shared.api import Invite, JobStatus, Role
 from clearradius_shared.errors import ClearRadiusError, JobError
-from clearradius_shared.plan import JobRequest, MethodName
+from clearradius_shared.methods import METHODS, MethodName
+from clearradius_shared.plan import JobRequest
 from clearradius_shared.progress import ignore_progress
 from clearradius_site.agent.policy import studies
 from clearradius_site.agent.state import Site
@@ -40,7 +41,7 @@ def loopback(
     scale: str = "auto",
     state: Path | None = None,
     on_notice: Callable[[str], None] = ignore_progress,
-    methods: Sequence[MethodName] = ("joint", "classic"),
+    methods: Sequence[MethodName] = tuple(METHODS),
     write_files: Collection[str] | None = None,
     earlier: Mapping[str, FittedSite] | None = None,
     via: Callable[[str], str] = lambda url: url,

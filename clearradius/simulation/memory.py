@@ -11,7 +11,7 @@ from clearradius.simulation.driver import for_each_site, run_machines
 from clearradius.simulation.model import FittedSite
 from clearradius.simulation.transport import FinishedJob, PreparedSite, ShowProgress, Simulation
 from clearradius_shared.limits import MIN_GROUP_SIZE
-from clearradius_shared.plan import JobRequest
+from clearradius_shared.plan import Fitting, JobRequest
 from clearradius_shared.progress import OnProgress
 from clearradius_site.numerics.compiled import announce_compiling
 from clearradius_site.outputs.conclude import conclude, partner_model
@@ -104,7 +104,7 @@ def prepare(
     table.require_features()
     if earlier:
         return PreparedSite(table, as_newcomers(table, earlier.summary, order))
-    if name == request.target and not request.link_only:
+    if name == request.target and isinstance(request.kind, Fitting):
         checks.check_enough_records(table, request.clusters[0])
     group_size = MIN_GROUP_SIZE if request.partners and not request.exact else 1
     methods = (request.method,)

@@ -43,9 +43,9 @@ def load_sites(out: Path) -> dict[str, FittedSite]:
     if not (out / FOLDER / "1").is_dir():
         raise InputError(f"{out} holds no model; give the --out folder of an earlier run.")
     plan = StoredModel.load(out / FOLDER / "1" / "model.npz").plan
+    clustering_sites = [name for name in plan.tables if name not in plan.describing]
     sites = {}
-    fitted = (name for name in plan.tables if name not in plan.describing)
-    for number, name in enumerate(fitted, 1):
+    for number, name in enumerate(clustering_sites, 1):
         folder = out / FOLDER / str(number)
         model = StoredModel.load(folder / "model.npz")
         if model.plan.job != plan.job:

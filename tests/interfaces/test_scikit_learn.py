@@ -6,22 +6,16 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy import sparse
 from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from clearradius import CollaborativeClustering
 from support.blobs import blobs
 
-ONE_CLUSTER = "It fits with n_clusters=1, and a job needs at least 2."
 CANNOT_APPLY = dict.fromkeys(
-    [
-        "check_dont_overwrite_parameters",
-        "check_fit2d_1feature",
-        "check_fit2d_1sample",
-        "check_fit2d_predict1d",
-        "check_methods_subset_invariance",
-    ],
-    ONE_CLUSTER,
+    ["check_estimator_sparse_array", "check_estimator_sparse_matrix"],
+    "It takes any estimator with predict_proba for a classifier, and reads its classifier tags.",
 )
 TABLES = blobs()[0]
 
@@ -47,6 +41,15 @@ def test_the_score_falls_when_a_partners_records_do_not_fit(fitted):
     assert fitted.score(TABLES) > 0.6 > fitted.score([TABLES[0], shuffled, TABLES[2]])
     assert fitted.score([TABLES[0], None, None]) > 0.6
     assert fitted.score([table[:1] for table in TABLES]) == 0
+
+
+@pytest.mark.parametrize("layout", [sparse.csr_array, sparse.csc_matrix, sparse.coo_array])
+def test_sparse_matrices_give_the_result_of_dense_ones(layout):
+    dense = [np.where(table > 3, table, 0) for table in TABLES]
+    tables = [layout(table) for table in dense]
+    model, expected = CollaborativeClustering(3).fit(tables), CollaborativeClustering(3).fit(dense)
+    np.testing.assert_allclose(model.memberships_, expected.memberships_, atol=1e-6)
+    np.testing.assert_allclose(model.predict_proba(tables), model.predict_proba(dense), atol=1e-6)
 
 
 def test_a_pickled_model_predicts_the_same(fitted):

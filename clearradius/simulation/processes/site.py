@@ -7,7 +7,7 @@ from pathlib import Path
 from clearradius.simulation.model import FittedSite
 from clearradius.simulation.processes.child import Notice, Reply, run_child
 from clearradius_shared.api import DEFAULT_TABLE
-from clearradius_shared.plan import MethodName
+from clearradius_shared.methods import MethodName
 from clearradius_site.agent.service import serve
 from clearradius_site.agent.state import Site
 from clearradius_site.agent.store.results import model_file
