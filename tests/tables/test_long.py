@@ -53,6 +53,14 @@ def test_a_long_table_equals_the_wide_one(tmp_path):
     assert read(tmp_path, text, '[long]\nname = "k"\nvalue = "v"').digest == wide.digest
 
 
+def test_records_that_are_left_out_affect_no_other(tmp_path):
+    description = LONG + 'repeats = "last"'
+    more = "X,f,,CRP,1,mg/dL\nX,m,2024-01-01,rare test,1,\n"
+    table = read(tmp_path, HEADER + ROWS + more, description, keep=lambda ids: ids != "X")
+    expected = read(tmp_path, HEADER + ROWS, description)
+    assert (table.digest, table.notes[1:]) == (expected.digest, expected.notes[1:])
+
+
 def test_later_records_may_lack_a_measurement(tmp_path):
     description = LONG + 'repeats = "mean"'
     first = read(tmp_path, HEADER + ROWS, description)

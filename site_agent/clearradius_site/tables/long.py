@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -17,11 +18,11 @@ from .inference.readings import ColumnReader
 from .inference.roles import ColumnType
 from .limits import check_limit
 from .names import Names, is_id_name, listing, name_key
-from .records import Records
+from .records import Keep, Records
 from .records.cells import split_cells
 from .records.ids import RowIds, find_id_column, normalise_ids
 from .records.non_records import metadata_rows, record_rows
-from .records.reader import wanted_id_column
+from .records.reader import select_records, wanted_id_column
 from .sources.grid import BLOCK_CELLS, Block, Grid
 from .spelling import BLANKS, labels
 
@@ -36,19 +37,27 @@ _SUMMARIES = {
 }
 
 
-def widen(grid: Grid, description: Description, long: Long, earlier: Encoding | None) -> Grid:
+def widen(
+    grid: Grid, description: Description, earlier: Encoding | None, folder: Path, keep: Keep | None
+) -> Grid:
     """Return a grid with the IDs, a column for each measurement, and the records' other columns.
 
     The measurements are in the order of their names, so that the order of the rows does not
-    matter. Another column is kept only if it is the same in all the rows of each record.
+    matter. Another column is kept only if it is the same in all the rows of each record. The
+    records that `keep` rejects are left with only their ID, so that they affect no other.
     """
+    long = description.long
+    assert long
     columns = _find_columns(grid, description, long)
     others = [at for at in range(len(grid.names)) if at not in columns.values()]
     rows = _read_rows(grid, columns, others)
-    rows, names = _number_names(rows, [f.column for f in earlier.features] if earlier else [], grid)
     records = rows.unique("id", keep="first", maintain_order=True).with_row_index("record")
-    rows = rows.join(records.select("id", "record"), on="id")
-    constant = [at for at in others if rows.n_unique(["record", str(at)]) == len(records)]
+    kept = np.ones(len(records), bool)
+    local_ids = RowIds(grid.source, grid.place, records["id"], records["line"].to_numpy())
+    select_records(local_ids, kept, description, folder, keep)
+    rows = rows.join(records.filter(kept).select("id", "record"), on="id", maintain_order="left")
+    rows, names = _number_names(rows, [f.column for f in earlier.features] if earlier else [], grid)
+    constant = [at for at in others if rows.n_unique(["record", str(at)]) == kept.sum()]
     ignored = dict.fromkeys(description.ignore)
     rows = rows.filter(~pl.col("column").is_in(list(names.assign(ignored))))
     for at in set(others) - set(grid.names.assign(ignored)):
@@ -111,7 +120,7 @@ def _read_rows(grid: Grid, columns: dict[str, int], others: list[int]) -> pl.Dat
             text = text.with_columns(_unambiguous(pl.col(set(typed) - {"id", "name"}), grid))
         text = text.with_columns(id=normalise_ids(text["id"]), line=block.lines.astype(np.uint32))
         parts.append(text.filter(pl.any_horizontal(pl.col("id", "name", "value") != "")))
-    if not sum(map(len, parts)):
+    if not parts:
         raise InputError(f"{grid.source} has no records.")
     rows = pl.concat(parts)
     ids = RowIds(grid.source, grid.place, rows["id"], rows["line"].to_numpy())
@@ -122,6 +131,8 @@ def _read_rows(grid: Grid, columns: dict[str, int], others: list[int]) -> pl.Dat
         raise InputError(
             f"{grid.source} has a value without a name in {grid.place} {unnamed['line'][0]}."
         )
+    if rows.is_empty():
+        raise InputError(f"{grid.source} has no records.")
     return rows
 
 

@@ -34,7 +34,7 @@ def read_table(
     with closing(Spool(scratch)) as spool:
         with open_grid(source, description) as grid:
             if description.long:
-                grid = widen(grid, description, description.long, encoding)
+                grid = widen(grid, description, encoding, source.parent, keep)
                 description = replace(description, id=grid.names[0])
             elif not (
                 description.transposed or description.id or description.crosswalk or encoding

@@ -95,15 +95,9 @@ def read_records(
     ids.check_spelling(encoding_is_guessed=grid.encoding_is_guessed)
     if grid.encoding_is_guessed:
         details.append("the file was read as Windows-1252")
-    if description.id_pattern:
-        ids.apply_pattern(description.id_pattern, kept)
+    select_records(ids, kept, description, folder, keep)
     if description.crosswalk:
-        apply_crosswalk(ids, kept, folder, description.crosswalk)
         id_column = description.crosswalk["shared"]
-    if keep:
-        kept[kept] = keep(ids.ids.filter(kept)).fill_null(False).to_numpy()
-    if not kept.any():
-        raise InputError(f"None of the {found:,} records in {grid.source} may be used.")
     if left_out := found - np.count_nonzero(kept):
         details.append(f"records left out: {left_out:,}")
     place, lines = ids.place, ids.lines[kept]
@@ -122,6 +116,21 @@ def read_records(
         people=rows.people.filter(kept) if rows.people.width else rows.people,
         ignorable=grid.names if description.transposed else grid.dropped,
     )
+
+
+def select_records(
+    ids: RowIds, kept: Flags, description: Description, folder: Path, keep: Keep | None
+) -> None:
+    """Turn the IDs into the shared ones, and clear `kept` for the records that may not be used."""
+    found = np.count_nonzero(kept)
+    if description.id_pattern:
+        ids.apply_pattern(description.id_pattern, kept)
+    if description.crosswalk:
+        apply_crosswalk(ids, kept, folder, description.crosswalk)
+    if keep:
+        kept[kept] = keep(ids.ids.filter(kept)).fill_null(False).to_numpy()
+    if not kept.any():
+        raise InputError(f"None of the {found:,} records in {ids.source} may be used.")
 
 
 def wanted_id_column(grid: Grid, description: Description) -> str | None:
