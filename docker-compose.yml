@@ -1,5 +1,6 @@
-# A coordinator, three sites and an analyst, each on a network of its own. `docker compose up`
-# runs one job and leaves the result in ./out. docs/deploy.md lists the variables.
+# A coordinator, an analyst, three sites that cluster and one that only describes, each on a network
+# of its own. `docker compose up` proposes a study, runs one job and leaves the result in ./out.
+# docs/deploy.md lists the variables.
 # The scripts are inline so that neither the checkout's permissions nor its line ends matter.
 
 x-container: &container
@@ -22,7 +23,7 @@ x-site: &site
   tmpfs: [/run/ready]
   healthcheck:
     <<: *health
-    test: [CMD, test, -e, /run/ready/approved]
+    test: [CMD, test, -e, /run/ready/joined]
   command:
     - |
       set -- /table/*.table.toml
@@ -34,19 +35,12 @@ x-site: &site
       if [ -e /state/enrolled ]; then
         clearradius site table main "$$1"
       else
-        joined=$$(clearradius site join "$$(cat /invite/text)" --table "$$1")
-        fingerprint=$${joined#*Fingerprint: }
-        echo "$${fingerprint%%[!0-9a-f]*}" > "/fingerprints/$$SITE/text"
-        for partner in site-a site-b site-c; do
-          until [ -s /fingerprints/$$partner/text ]; do sleep 0.2; done
-          [ $$partner = "$$SITE" ] ||
-            clearradius site pin $$partner $$(cat /fingerprints/$$partner/text)
-        done
-        clearradius site accept --analyst analyst --target site-a
+        clearradius site join "$$(cat /invite/text)" --table "$$1"
         touch /state/enrolled
       fi
-      clearradius site approve "Compose trial" --max-jobs 1000
-      touch /run/ready/approved
+      touch /run/ready/joined
+      until [ -s /code/text ]; do sleep 0.2; done
+      clearradius site approve "Compose trial" --code "$$(cat /code/text)"
       exec clearradius site serve
 
 services:
@@ -64,24 +58,29 @@ services:
       - invite-a:/handover/invite-a
       - invite-b:/handover/invite-b
       - invite-c:/handover/invite-c
+      - invite-d:/handover/invite-d
       - invite-analyst:/handover/invite-analyst
-      - fingerprint-a:/handover/fingerprint-a
-      - fingerprint-b:/handover/fingerprint-b
-      - fingerprint-c:/handover/fingerprint-c
+      - study-code:/handover/study-code
       - demo-a:/demo/a
       - demo-b:/demo/b
       - demo-c:/demo/c
+      - demo-d:/demo/d
     command:
       - |
         chmod 1777 /handover/*
-        [ -e /demo/c/demo.csv ] || python - <<END
+        [ -e /demo/d/demo.csv ] || python - <<END
         import pathlib, shutil
-        from clearradius.demo.datasets import write_demo_tables
-        for site, file in zip("abc", write_demo_tables(pathlib.Path("/tmp")).values()):
+        from clearradius.demo.datasets import demo_diagnoses, write_demo_tables
+        files = list(write_demo_tables(pathlib.Path("/tmp")).values())
+        ids = [line.partition(",")[0] for line in files[0].read_text().splitlines()[1:]]
+        words = ["benign" if code else "malignant" for code in demo_diagnoses()]
+        for site, file in zip("abc", files):
             shutil.move(file, f"/demo/{site}/demo.csv")
+        with open("/demo/d/demo.csv", "w") as registry:
+            print("id,diagnosis", *map(",".join, zip(ids, words)), sep="\n", file=registry)
         END
 
-  # Each invite goes to a volume that only its member shares. Fingerprints do not pass through here.
+  # Each invite goes to a volume that only its member shares. The study code does not pass here.
   coordinator:
     <<: *container
     image: clearradius-coordinator:${IMAGE_TAG:-latest}
@@ -92,13 +91,14 @@ services:
       args: [BASE_IMAGE]
     depends_on:
       prepare: {condition: service_completed_successfully}
-    networks: [link-a, link-b, link-c, link-analyst]
+    networks: [link-a, link-b, link-c, link-d, link-analyst]
     sysctls: {net.ipv4.ip_forward: 0}
     volumes:
       - state-coordinator:/state
       - invite-a:/invites/site-a
       - invite-b:/invites/site-b
       - invite-c:/invites/site-c
+      - invite-d:/invites/site-d
       - invite-analyst:/invites/analyst
     healthcheck:
       <<: *health
@@ -112,7 +112,7 @@ services:
       - |
         [ -e /state/coordinator/coordinator.toml ] ||
           clearradius coordinator init --url https://coordinator:8443
-        for name in site-a site-b site-c analyst; do
+        for name in site-a site-b site-c site-d analyst; do
           [ -s /invites/$$name/text ] ||
             clearradius coordinator invite $$name --role $${name%-?} > /invites/$$name/text
         done
@@ -126,9 +126,7 @@ services:
       - ${SITE_A:-demo-a}:/table:ro
       - state-a:/state
       - invite-a:/invite:ro
-      - fingerprint-a:/fingerprints/site-a
-      - fingerprint-b:/fingerprints/site-b:ro
-      - fingerprint-c:/fingerprints/site-c:ro
+      - study-code:/code:ro
 
   site-b:
     <<: *site
@@ -138,9 +136,7 @@ services:
       - ${SITE_B:-demo-b}:/table:ro
       - state-b:/state
       - invite-b:/invite:ro
-      - fingerprint-a:/fingerprints/site-a:ro
-      - fingerprint-b:/fingerprints/site-b
-      - fingerprint-c:/fingerprints/site-c:ro
+      - study-code:/code:ro
 
   site-c:
     <<: *site
@@ -150,9 +146,18 @@ services:
       - ${SITE_C:-demo-c}:/table:ro
       - state-c:/state
       - invite-c:/invite:ro
-      - fingerprint-a:/fingerprints/site-a:ro
-      - fingerprint-b:/fingerprints/site-b:ro
-      - fingerprint-c:/fingerprints/site-c
+      - study-code:/code:ro
+
+  # It only describes the clusters. In the demo it holds the diagnoses.
+  site-d:
+    <<: *site
+    environment: {SITE: site-d, no_proxy: coordinator}
+    networks: [link-d]
+    volumes:
+      - ${SITE_D:-demo-d}:/table:ro
+      - state-d:/state
+      - invite-d:/invite:ro
+      - study-code:/code:ro
 
   analyst:
     <<: *container
@@ -160,18 +165,36 @@ services:
       site-a: {condition: service_healthy}
       site-b: {condition: service_healthy}
       site-c: {condition: service_healthy}
+      site-d: {condition: service_healthy}
     environment:
       JOB_OPTIONS: ${JOB_OPTIONS:---clusters 2}
+      SITE_A: ${SITE_A:-}
+      SITE_D: ${SITE_D:-}
       no_proxy: coordinator
     networks: [link-analyst]
     volumes:
       - state-analyst:/state
       - invite-analyst:/invite:ro
+      - study-code:/code
     command:
       - |
         clearradius job join "$$(cat /invite/text)"
-        exec clearradius job submit --site site-a --site site-b --site site-c \
-          --purpose "Compose trial" --watch $$JOB_OPTIONS
+        sites="--site site-a --site site-b --site site-c"
+        # The terms never change, so every run gives the same code.
+        proposed=$$(clearradius job propose "Compose trial" $$sites --describe site-d \
+          --release-in-advance --max-jobs 1000 --until 2099-12-31)
+        echo "$$proposed"
+        echo "$${proposed##* }" > /code/next && mv /code/next /code/text
+        # The demo's diagnoses cannot describe your own records.
+        [ -n "$$SITE_A" ] && [ -z "$$SITE_D" ] || sites="$$sites --describe site-d"
+        clearradius job submit $$sites --purpose "Compose trial" --watch $$JOB_OPTIONS
+        # Each site's statistics follow the job's end, and the report grows as they arrive.
+        for attempt in $$(seq 20); do
+          sleep 1
+          fetched=$$(clearradius job results --out /state/report 2>&1) || continue
+          case $$fetched in *"Not in it yet"*) ;; *) break ;; esac
+        done
+        echo "$$fetched"
 
   # The target's owner fetches the result. Root, to give the files to the owner of this checkout.
   report:
@@ -195,6 +218,7 @@ networks:
   link-a: {internal: true}
   link-b: {internal: true}
   link-c: {internal: true}
+  link-d: {internal: true}
   link-analyst: {internal: true}
 
 volumes:
@@ -202,14 +226,15 @@ volumes:
   state-a:
   state-b:
   state-c:
+  state-d:
   state-analyst:
   invite-a:
   invite-b:
   invite-c:
+  invite-d:
   invite-analyst:
-  fingerprint-a:
-  fingerprint-b:
-  fingerprint-c:
+  study-code:
   demo-a:
   demo-b:
   demo-c:
+  demo-d:

@@ -14,7 +14,8 @@ from support.owners import eventually, write_table
 
 pytestmark = [pytest.mark.compose, pytest.mark.xdist_group("compose")]
 
-SITES = ("site-a", "site-b", "site-c")
+CLUSTERING = ("site-a", "site-b", "site-c")
+SITES = (*CLUSTERING, "site-d")
 OWNER = os.getuid() or 4321
 LISTEN = "import socket, time; held = socket.create_server(('', 9000)); time.sleep(60)"
 REACHES = """
@@ -42,7 +43,7 @@ def project(tmp_path_factory):
 @pytest.fixture(scope="module")
 def demo_result(tmp_path_factory):
     folder = tmp_path_factory.mktemp("demo")
-    files = zip(SITES, write_demo_tables(folder).values(), strict=True)
+    files = zip(CLUSTERING, write_demo_tables(folder).values(), strict=True)
     return simulated([file.rename(folder / f"{site}.csv") for site, file in files], 2, folder)
 
 
@@ -63,6 +64,7 @@ def test_up_leaves_the_result_of_simulate_to_the_owner_of_the_checkout(project, 
     out = project.folder / "out"
     assert result(project) == demo_result
     assert (out / "report.html").exists()
+    assert "site-d,diagnosis" in (out / "table1.csv").read_text()
     assert {path.stat().st_uid for path in (out, *out.iterdir())} == {OWNER}
     assert "Compiling" not in docker("logs", project["site-a"])
 
@@ -82,7 +84,7 @@ def test_no_party_is_root_and_the_coordinator_holds_no_site_code(project):
     assert project.python("site-a", cache) == "True"
 
 
-def test_sites_share_only_fingerprints_and_have_no_route_to_each_other(project):
+def test_sites_share_only_the_study_code_and_have_no_route_to_each_other(project):
     mounts = {
         service: {each["Source"]: each for each in project.inspect(service)["Mounts"]}
         for service in ("coordinator", *SITES)
@@ -94,11 +96,11 @@ def test_sites_share_only_fingerprints_and_have_no_route_to_each_other(project):
         )
 
     for one, other in combinations(SITES, 2):
-        assert shared(one, other) == [f"/fingerprints/{site}" for site in SITES]
+        assert shared(one, other) == ["/code"]
     for site in SITES:
         assert shared(site, "coordinator") == ["/invite"]
         writable = {each["Destination"] for each in mounts[site].values() if each["RW"]}
-        assert writable == {"/state", f"/fingerprints/{site}"}
+        assert writable == {"/state"}
 
     for site, other in zip(SITES, [*SITES[1:], SITES[0]], strict=True):
         (network,) = project.inspect(site)["NetworkSettings"]["Networks"].values()
@@ -122,7 +124,7 @@ def test_a_job_survives_a_site_being_cut_off_in_its_rounds(project, demo_result)
 
     shutil.rmtree(project.folder / "out")
     frozen = None
-    while not hold("site-b").startswith("Round"):
+    while not hold("site-b").startswith("Clustering"):
         hold("site-c")
     (network,) = project.inspect("site-b")["NetworkSettings"]["Networks"]
     docker("network", "disconnect", network, project["site-b"])
@@ -140,11 +142,11 @@ def test_a_job_survives_a_site_being_cut_off_in_its_rounds(project, demo_result)
 
 def test_a_second_up_runs_on_the_users_own_files(project, tmp_path):
     files, variables = [], {"JOB_OPTIONS": "--clusters 3"}
-    for seed, site in enumerate(SITES):
+    for seed, site in enumerate(CLUSTERING):
         (project.folder / site).mkdir()
         files.append(write_table(project.folder / site / f"{site}.csv", seed))
         variables[site.upper().replace("-", "_")] = f"./{site}"
     project.compose("stop")
-    assert [project.wait(service) for service in ("coordinator", *SITES)] == [0] * 4
+    assert [project.wait(service) for service in ("coordinator", *SITES)] == [0] * 5
     project.up(**variables)
     assert result(project) == simulated(files, 3, tmp_path)
