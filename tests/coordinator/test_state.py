@@ -14,6 +14,8 @@ from clearradius_coordinator.store import database, schema
 from clearradius_shared import migrations
 from clearradius_shared.api import Invite
 from clearradius_shared.errors import ClearRadiusError, InputError
+from clearradius_shared.study import StudyRequest
+from support.coordinator import running
 from support.postgres import postgres_url  # noqa: F401
 
 
@@ -94,3 +96,21 @@ def test_a_state_folder_is_made_once_and_served_once(coordinator, tmp_path):
     admin.init(tmp_path / "second", coordinator.url)
     with pytest.raises(ClearRadiusError, match="Cannot listen"), open_server(tmp_path / "second"):
         pass
+
+
+def test_no_statement_needs_a_newer_sqlite_than_3_34(tmp_path):
+    statements = []
+
+    def record(_connection, _cursor, statement, *_):
+        statements.append(statement)
+
+    sa.event.listen(sa.Engine, "before_cursor_execute", record)
+    try:
+        with running(tmp_path) as service:
+            service.finish(service.submit("a", "b"))
+            service.analyst().propose(StudyRequest(purpose="x", sites={"a": ["t"]}, target="a"))
+            admin.revoke(service.state, "b")
+    finally:
+        sa.event.remove(sa.Engine, "before_cursor_execute", record)
+    assert any("INSERT INTO proposals" in each for each in statements)
+    assert [each for each in statements if "RETURNING" in each or "DROP COLUMN" in each] == []

@@ -44,12 +44,18 @@ def test_a_released_deployment_carries_on(tmp_path):
         old.run("clinic", "results", job, "--out", tmp_path / "before")
         ledgers = {site: old.run(site, "ledger", "--json").stdout for site in SITES}
         head = re.findall(r"\b[0-9a-f]{64}\b", old.run("lab", "ledger").stdout)[-1]
+        unspent = old.invite("latecomer")
+        old.stop(*SITES)
+        left_open = old.submit("--link-only").stdout.split()[0]
     before = memberships(tmp_path / "before")
 
     with Institutions(tmp_path, port, SITES) as new:
         new.serve("coordinator")
         assert job[:8] in new.run("ada", "list").stdout
         assert all(site in new.run("coordinator", "members").stdout for site in SITES)
+        assert "was upgraded" in new.run("ada", "watch", left_open, check=False).stderr
+        joined = clearradius("job", "join", unspent, "--state", new.state("latecomer"))
+        assert "the analyst 'latecomer'" in joined.stdout
         for site in SITES:
             assert job[:8] in new.run(site, "status").stdout
             assert new.run(site, "ledger", "--json").stdout == ledgers[site]
