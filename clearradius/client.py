@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, Self
 from clearradius.analyst_key import analyst_identity
 from clearradius.request import assignment_request, build_request
 from clearradius_shared.api import DEFAULT_TABLE, JobStatus, Member
+from clearradius_shared.cost import most_matrices
 from clearradius_shared.errors import ClearRadiusError, InputError
 from clearradius_shared.plan import JobRequest, Plan
 from clearradius_shared.study import DEFAULT_JOBS, Proposal, StudyRequest, StudyStatus, default_end
@@ -205,6 +206,11 @@ class Job:
 
     def __repr__(self) -> str:
         return f"<Job {self.id} of '{self.plan.purpose}' at {', '.join(self.plan.sites)}>"
+
+    @property
+    def cost(self) -> dict[str, int]:
+        """For each site, the most matrices that the job can count against its table's cap."""
+        return {site: most_matrices(self.plan, site) for site in self.plan.tables}
 
     def status(self) -> JobStatus:
         return self._client.connection.status(self.id)

@@ -1,18 +1,26 @@
 """Follows a job, and puts its status into words."""
 
+import sys
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 
 from clearradius.cli import terminal
 from clearradius.cli.progress import progress_display
 from clearradius.cli.terminal import say
-from clearradius.client import Client, JobFailed
+from clearradius.client import Client, Job, JobFailed
 from clearradius_shared.api import JobStatus, State, duration
 from clearradius_shared.plan import Linking
 
 # After this long in one step, the line says whom the job is waiting for.
 PATIENCE = timedelta(seconds=3)
 REMINDER = timedelta(seconds=30)
+
+
+def show_cost(job: Job) -> None:
+    """Print the job's greatest cost on standard error, so that a script captures its ID alone."""
+    costs = ", ".join(f"{count:,} at '{site}'" for site, count in job.cost.items() if count)
+    line = f"Cost in matrices, at most: {costs}." if costs else "Cost: no matrix leaves any site."
+    print(terminal.printable(line), file=sys.stderr)
 
 
 def watch(client: Client, prefix: str) -> None:

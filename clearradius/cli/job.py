@@ -143,6 +143,7 @@ def submit(
     with _client(state) as client:
         job = client.submit(site or (), **given)
         say(job.id)
+        following.show_cost(job)
         if watch:
             following.watch(client, job.id)
 

@@ -12,6 +12,7 @@ from typer.testing import CliRunner
 
 from clearradius.cli import app
 from clearradius_shared.api import Invite, Role
+from clearradius_shared.cost import most_matrices
 from clearradius_shared.errors import Reason
 from support.coordinator import DONE, Coordinator, envelope, failure, running
 from support.steps import Step
@@ -72,6 +73,7 @@ def test_submit_assign_list_and_cancel(service, job):
     assert plan.tables == {"b": "visits", "a": "main", "lab:2": "main"}
     assert (plan.target, plan.clusters, plan.method) == ("b", (2, 3, 4), "classic")
     assert plan.share_labels and not plan.refine
+    assert f"at most: {most_matrices(plan, 'b')} at 'b', " in submitted.stderr
     listed = job("list").stdout
     assert "[red]Sub\\u202etypes" in listed and "waiting for 'a', 'b', 'lab:2' since" in listed
     service.finish(plan)
