@@ -9,12 +9,14 @@ from typing import Any
 from clearradius.cli import study_views, terminal
 from clearradius.cli.terminal import say
 from clearradius_shared.errors import ClearRadiusError
+from clearradius_site.agent.budget import matrices_left
 from clearradius_site.agent.policy.proposals import report_decisions
 from clearradius_site.agent.policy.studies import Study, list_studies
 from clearradius_site.agent.state import Site
 from clearradius_site.agent.store.jobs import list_jobs
 from clearradius_site.agent.store.table_versions import TableVersion, live_versions
 from clearradius_site.client.credential import Credential
+from clearradius_site.numerics.cluster import connect
 
 _LATEST_JOBS = 20
 _LISTED_COLUMNS = 200
@@ -33,7 +35,7 @@ def show_status(site: Site) -> None:
     say(f"Accepted targets: {', '.join(policy.targets) or 'none'}")
     current = {version.table_name: version for version in live_versions(site) if version.stamp}
     tables = [
-        [name, *_version_cells(current.get(name), policy.max_matrices), settings.source]
+        [name, *_version_cells(site, current.get(name)), settings.source]
         for name, settings in policy.tables.items()
     ]
     _section("tables", ["table", "version last read", "records", "matrices", "source"], tables)
@@ -46,11 +48,15 @@ def show_status(site: Site) -> None:
     _section("jobs", ["job", "started", "purpose", "target", "state", "note"], jobs)
 
 
-def _version_cells(version: TableVersion | None, cap: int) -> list[str]:
+def _version_cells(site: Site, version: TableVersion | None) -> list[str]:
     if version is None:
         return ["not read yet", "", ""]
     number = f"{version.number}, {'approved' if version.approved else 'not approved'}"
-    return [number, f"{version.records:,}", f"{version.matrices:,} of {cap:,}"]
+    policy = site.policy.read()
+    with site.database.transaction(write=False) as connection:
+        left = matrices_left(connection, policy, version.id)
+    used = f"{version.matrices:,} of {policy.max_matrices:,} released, {left:,} left"
+    return [number, f"{version.records:,}", used]
 
 
 def _show_studies(studies: list[Study], current: dict[str, TableVersion]) -> None:
@@ -123,6 +129,8 @@ def run_checks(site: Site, table: str | None) -> None:
     policy, faults = site.policy.read(), []
     say(f"Policy: {site.policy.path} is valid.")
     checks = [partial(_check_table, site, name) for name in ([table] if table else policy.tables)]
+    if policy.dask_scheduler:
+        checks.append(partial(_check_cluster, policy.dask_scheduler))
     for run in (*checks, partial(_check_connection, site)):
         try:
             run()
@@ -166,6 +174,11 @@ def _draft_description(source: Path) -> None:
             say(f"Drafted {path}; edit it to choose columns and their types.")
         except OSError as error:
             say(f"No description was drafted ({error.strerror}: {path}); none is needed.")
+
+
+def _check_cluster(address: str) -> None:
+    with connect(address) as client:
+        say(f"Dask: the scheduler answers, and has {len(client.nthreads())} workers.")
 
 
 def _check_connection(site: Site) -> None:

@@ -1,8 +1,12 @@
-"""The one stored format for summaries, models and results: versioned JSON plus named arrays."""
+"""The one stored format for summaries, models and results: versioned JSON plus named arrays.
 
+A bundle is an .npz file. Each large array lies beside it in an .npy file whose name starts with
+the bundle's, and is mapped instead of read, so that the system can page it out.
+"""
+
+import glob
 import json
-import os
-import struct
+import secrets
 import zipfile
 from collections.abc import Mapping
 from dataclasses import fields
@@ -13,41 +17,42 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clearradius_shared.errors import InputError
+from clearradius_shared.files import atomic_path
 
-FORMAT_VERSION = 1
-# A larger array is mapped instead of read, so that the system can page it out.
+# In version 1 every array was inside the .npz file.
+FORMAT_VERSION = 2
 _MAPPED_BYTES = 2**22
-_ALIGNMENT = 64
 
 
 def save_bundle(
     path: Path, kind: str, facts: Mapping[str, Any], arrays: Mapping[str, NDArray[Any]]
 ) -> None:
-    """Write an .npz file whole or not at all."""
-    head = json.dumps({"format": kind, "version": FORMAT_VERSION, "facts": facts})
-    partial = path.with_name(path.name + ".partial")
-    try:
-        with partial.open("wb") as file:
-            with zipfile.ZipFile(file, "w") as archive:
-                for name, array in {"_head": np.frombuffer(head.encode(), "B"), **arrays}.items():
-                    member = _aligned_member(f"{name}.npy", file.tell())
-                    with archive.open(member, "w", force_zip64=True) as stream:
-                        np.lib.format.write_array(stream, np.asarray(array), allow_pickle=False)
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
+    """Write a bundle whole or not at all."""
+    inside: dict[str, Any] = {}
+    beside: dict[str, str] = {}
+    for name, array in arrays.items():
+        if np.asarray(array).nbytes < _MAPPED_BYTES:
+            inside[name] = array
+            continue
+        # A new name leaves an earlier bundle whole until the .npz file is replaced.
+        beside[name] = f"{path.name}.{secrets.token_hex(4)}.npy"
+        with atomic_path(path.with_name(beside[name])) as partial, partial.open("wb") as file:
+            np.save(file, array, allow_pickle=False)
+    head = json.dumps({"format": kind, "version": FORMAT_VERSION, "facts": facts, "beside": beside})
+    with atomic_path(path) as partial, partial.open("wb") as file:
+        np.savez(file, _head=np.frombuffer(head.encode(), "B"), **inside)
+    for each in path.parent.glob(f"{glob.escape(path.name)}.*.npy"):
+        if each.name not in beside.values():
+            each.unlink()
 
 
 def load_bundle(path: Path, kind: str) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
     try:
-        with zipfile.ZipFile(path) as archive:
-            arrays = {
-                member.filename.removesuffix(".npy"): _read(path, archive, member)
-                for member in archive.infolist()
-            }
+        with path.open("rb") as file, np.lib.npyio.NpzFile(file) as archive:
+            arrays = dict(archive)
         head = json.loads(arrays.pop("_head").tobytes())
+        for name, file_name in head.get("beside", {}).items():
+            arrays[name] = np.asarray(np.load(path.with_name(file_name), mmap_mode="c"))
     except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile) as error:
         raise InputError(f"{path} is not a readable clearradius {kind}.") from error
     if head["format"] != kind:
@@ -57,34 +62,17 @@ def load_bundle(path: Path, kind: str) -> tuple[dict[str, Any], dict[str, NDArra
     return head["facts"], arrays
 
 
-def _aligned_member(name: str, offset: int) -> zipfile.ZipInfo:
-    """A member whose header is padded, as zipalign does, so that its array can be mapped."""
-    member = zipfile.ZipInfo(name)
-    member.CRC = 0
-    padding = -(offset + len(member.FileHeader(zip64=True)) + 4) % _ALIGNMENT
-    member.extra = struct.pack("<HH", 0xD935, padding) + bytes(padding)
-    return member
-
-
-def _read(path: Path, archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> NDArray[Any]:
-    with archive.open(member) as stream:
-        if member.file_size < _MAPPED_BYTES:
-            return np.lib.format.read_array(stream, allow_pickle=False)
-        np.lib.format.read_magic(stream)
-        shape, by_column, dtype = np.lib.format.read_array_header_1_0(stream)
-        if dtype.hasobject:
-            raise ValueError("arrays of objects are never stored")
-        local = _aligned_member(member.filename, member.header_offset).FileHeader(zip64=True)
-        start = member.header_offset + len(local) + stream.tell()
-    return np.asarray(np.memmap(path, dtype, "c", start, shape, "F" if by_column else "C"))
+def delete_bundle(path: Path) -> None:
+    for each in path.parent.glob(f"{glob.escape(path.name)}*"):
+        each.unlink(missing_ok=True)
 
 
 def arrays_of(value: Any, prefix: str) -> dict[str, NDArray[Any]]:
-    """The fields of a dataclass that holds only arrays, named for a bundle."""
+    """Name the fields of a dataclass that holds only arrays, for a bundle."""
     return {f"{prefix}.{field.name}": getattr(value, field.name) for field in fields(value)}
 
 
 def arrays_under(arrays: Mapping[str, NDArray[Any]], prefix: str) -> dict[str, NDArray[Any]]:
-    """The inverse of `arrays_of`: keyword arguments that rebuild the dataclass."""
+    """Return the keyword arguments that rebuild a dataclass which `arrays_of` took apart."""
     lead = f"{prefix}."
     return {name.removeprefix(lead): each for name, each in arrays.items() if name.startswith(lead)}

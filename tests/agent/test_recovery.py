@@ -1,16 +1,18 @@
 """Durable state: what is kept for a restart, and what is gone afterwards."""
 
-import errno
 import hashlib
+import shutil
+import sqlite3
 import threading
-from functools import partial
+from contextlib import closing
 
 import pytest
 from sqlalchemy import update
 
 from clearradius_shared.errors import Reason
-from clearradius_site.agent import journal, runner, table_store
+from clearradius_site.agent import journal, table_store
 from clearradius_site.agent.backoff import Stopped
+from clearradius_site.agent.state import Site
 from clearradius_site.agent.store import schema
 from clearradius_site.agent.store.jobs import list_jobs
 from clearradius_site.client.connection import Unavailable
@@ -82,14 +84,44 @@ def test_an_outage_is_outlasted_with_the_same_bytes(pair):
     assert_sent_what_the_ledger_holds(pair.lab)
 
 
-def test_a_replay_that_differs_sends_only_a_failure(pair):
+@pytest.mark.parametrize(
+    ("before", "reason"),
+    [
+        ({"software": "clearradius 0.0"}, Reason.DIVERGED),
+        ({"processor": "abacus"}, Reason.OTHER_PROCESSOR),
+    ],
+)
+def test_a_replay_that_differs_sends_only_a_failure_that_names_the_cause(pair, before, reason):
     job = crash_at(pair, pair.lab, Step.ROUNDS)
     with pair.lab.site.database.transaction() as connection:
         connection.execute(update(schema.steps).filter_by(step=Step.LINK).values(plain_digest=""))
+        connection.execute(update(schema.jobs).values(before))
     posted = len(pair.lab.posted)
     pair.lab.start()
-    assert pair.wait(job).failure.reason == Reason.DIVERGED
+    assert pair.wait(job).failure.reason == reason
     assert len(pair.lab.posted) == posted + 1
+    assert all(value in pair.lab.ended(job).detail for value in before.values())
+
+
+def test_a_second_agent_on_a_copy_of_the_folder_is_named(pair, tmp_path):
+    pair.lab.stop()
+    shutil.copytree(pair.lab.site.folder, tmp_path / "copy")
+    pair.lab.start()
+    job = crash_at(pair, pair.lab, Step.ROUNDS)
+    pair.lab.site = pair.enter_context(Site(tmp_path / "copy"))
+    pair.lab.start()
+    assert pair.wait(job).failure.reason == Reason.OUT_OF_STEP
+
+
+def test_a_reader_of_the_database_holds_up_no_job(pair):
+    with closing(sqlite3.connect(pair.lab.site.folder / "site.db")) as reader:
+        reader.execute("BEGIN")
+        reader.execute("SELECT * FROM jobs").fetchall()
+        job = pair.submit()
+        assert pair.wait(job).failure is None
+        assert pair.lab.ended(job).state == "finished"
+        assert not pair.lab.site.database.scrub()
+    assert pair.lab.site.database.scrub(patient=True)
 
 
 @pytest.mark.parametrize("ending", ["finished", "cancelled while down", "refused"])
@@ -117,28 +149,6 @@ def test_a_job_id_is_used_once(pair):
     pair.lab.start()
     assert pair.wait(job).failure.reason == Reason.JOB_REUSED
     assert pair.lab.ended(job).state == "finished"
-
-
-def fail_at_lab(real, error, outcome, *arguments):
-    if outcome.site == "lab":
-        raise error
-    return real(outcome, *arguments)
-
-
-def test_a_fault_over_exact_rows_is_told_to_the_owner_alone(pair, monkeypatch):
-    error = ValueError("patient-007 has an odd value")
-    monkeypatch.setattr(runner, "conclude", partial(fail_at_lab, runner.conclude, error))
-    status = pair.run()
-    assert status.failure is None
-    assert "patient-007" in pair.lab.ended(status.plan.job).detail
-
-
-def test_a_full_disk_while_writing_results_is_named(pair, monkeypatch):
-    error = OSError(errno.ENOSPC, "No space")
-    monkeypatch.setattr(runner, "conclude", partial(fail_at_lab, runner.conclude, error))
-    failure = pair.run().failure
-    assert (failure.party, failure.reason) == ("lab", Reason.DISK_FULL)
-    assert_sent_what_the_ledger_holds(pair.lab)
 
 
 def test_a_full_database_ends_the_job_by_name_and_the_next_one_runs(pair):

@@ -1,16 +1,21 @@
 """Each rule of the policy, as the analyst meets it."""
 
 import hashlib
+import threading
 from datetime import date, timedelta
 
 from sqlalchemy import update
 
+from clearradius.request import build_request
+from clearradius_shared.cost import most_matrices
 from clearradius_shared.errors import Reason
 from clearradius_site.agent.policy import settings, studies
+from clearradius_site.agent.policy.rules import Policy
 from clearradius_site.agent.store import schema
+from clearradius_site.agent.store.jobs import list_jobs
 from clearradius_site.agent.store.table_versions import live_versions
 from clearradius_site.client.connection import Unavailable
-from support.owners import PURPOSE, write_table
+from support.owners import PURPOSE, eventually, write_table
 from support.steps import Step
 
 
@@ -77,19 +82,35 @@ def test_a_partner_checks_the_list_and_the_overlap_before_saying_whom_it_holds(p
     assert pair.run().failure is None
 
 
-def test_the_cap_on_matrices_is_never_passed_and_a_new_version_starts_afresh(pair):
-    def released():
-        return sum(entry.matrices for entry in pair.lab.site.ledger.entries())
-
-    pair.run()
-    cost = released()
-    assert live_versions(pair.lab.site)[0].matrices == cost > 0
-    pair.lab.set(max_matrices=2 * cost - 1)
-    assert refusal(pair)[0] == Reason.MAX_MATRICES
-    assert live_versions(pair.lab.site)[0].matrices == released() < 2 * cost
+def test_a_job_that_could_pass_the_cap_sends_nothing_and_a_new_version_starts_afresh(pair):
+    most = most_matrices(pair.run().plan, "lab")
+    spent = sum(entry.matrices for entry in pair.lab.site.ledger.entries())
+    assert 0 < spent == live_versions(pair.lab.site)[0].matrices <= most
+    pair.lab.set(max_matrices=spent + most - 1)
+    assert refusal(pair) == (Reason.MAX_MATRICES, ["failure"])
+    assert pair.run(method="classic", max_rounds=1).failure is None
     write_table(pair.lab.source, 1, range(91))
     pair.lab.approve()
     assert pair.run().failure is None
+
+
+def test_a_running_job_reserves_its_greatest_cost_until_it_ends(pair):
+    resume = threading.Event()
+    pair.clinic.before_send = lambda step: resume.wait(60)
+    waiting = pair.submit()
+    (job,) = eventually(lambda: list_jobs(pair.lab.site))
+    pair.lab.set(max_matrices=2 * most_matrices(job.plan, "lab") - 1)
+    assert refusal(pair) == (Reason.MAX_MATRICES, ["failure"])
+    pair.analyst.cancel(waiting)
+    pair.lab.ended(waiting)
+    resume.set()
+    assert pair.run().failure is None
+
+
+def test_the_default_policy_has_room_for_ten_thorough_jobs():
+    tables = dict.fromkeys(["clinic", "lab"], "main")
+    request = build_request(tables, purpose=PURPOSE, clusters="auto", stability=50)
+    assert all(10 * most_matrices(request, site) <= Policy().max_matrices for site in tables)
 
 
 def test_withdrawing_stops_a_running_job_at_its_next_message(pair):

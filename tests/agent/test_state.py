@@ -2,11 +2,13 @@ import sqlite3
 import subprocess
 import sys
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
+import clearradius_site
 from clearradius_shared.errors import ClearRadiusError, Reason
 from clearradius_site.agent.state import Site
 from clearradius_site.agent.store import schema
@@ -37,6 +39,11 @@ def test_opening_a_site_loads_neither_the_table_readers_nor_the_compiler(site):
         "    print({'polars', 'numba'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code, site.folder]).strip() == b"set()"
+
+
+def test_no_statement_needs_a_newer_sqlite_than_3_34():
+    sources = Path(clearradius_site.__file__).parent.rglob("*.py")
+    assert not [path for path in sources if ".returning(" in path.read_text("utf-8")]
 
 
 def test_a_newer_or_damaged_database_is_named(tmp_path):

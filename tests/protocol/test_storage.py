@@ -17,21 +17,29 @@ ARRAYS = {
 }
 
 
-def test_a_bundle_comes_back_whole_and_is_an_ordinary_npz_file(tmp_path):
-    storage.save_bundle(tmp_path / "x.npz", "model", {"α": 1}, ARRAYS)
-    facts, arrays = storage.load_bundle(tmp_path / "x.npz", "model")
-    assert facts == {"α": 1}
-    with np.load(tmp_path / "x.npz") as plain:
-        for name, array in ARRAYS.items():
-            np.testing.assert_array_equal(arrays[name], array, strict=True)
-            np.testing.assert_array_equal(plain[name], array)
-            assert arrays[name].flags.aligned
+def test_a_bundle_comes_back_whole_and_leaves_no_array_of_an_earlier_one(tmp_path):
+    storage.save_bundle(tmp_path / "x[1].npz", "model", {}, {"old": ARRAYS["large"]})
+    storage.save_bundle(tmp_path / "x[1].npz", "model", {"α": 1}, ARRAYS)
+    facts, arrays = storage.load_bundle(tmp_path / "x[1].npz", "model")
+    assert facts == {"α": 1} and arrays.keys() == ARRAYS.keys()
+    for name, array in ARRAYS.items():
+        np.testing.assert_array_equal(arrays[name], array, strict=True)
+        assert arrays[name].flags.aligned
+    assert isinstance(arrays["large"].base, np.memmap)
+    assert sorted(each.suffix for each in tmp_path.iterdir()) == [".npy", ".npy", ".npz"]
+
+
+def test_a_bundle_of_version_1_opens_with_its_large_arrays_inside(tmp_path):
+    head = b'{"format": "model", "version": 1, "facts": {}}'
+    np.savez(tmp_path / "x.npz", _head=np.frombuffer(head, "B"), **ARRAYS)
+    _, arrays = storage.load_bundle(tmp_path / "x.npz", "model")
+    np.testing.assert_array_equal(arrays["by column"], ARRAYS["by column"], strict=True)
 
 
 def test_another_kind_a_newer_version_and_a_cut_file_are_refused(tmp_path, monkeypatch):
     path = tmp_path / "x.npz"
     with monkeypatch.context() as patch:
-        patch.setattr(storage, "FORMAT_VERSION", 2)
+        patch.setattr(storage, "FORMAT_VERSION", 99)
         storage.save_bundle(path, "model", {}, ARRAYS)
     with pytest.raises(InputError, match="holds a model, not a result"):
         storage.load_bundle(path, "result")

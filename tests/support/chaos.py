@@ -10,7 +10,8 @@ from collections import Counter
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from queue import SimpleQueue
-from types import SimpleNamespace
+
+import stamina
 
 from clearradius_coordinator.jobs.relay import Relay
 from clearradius_coordinator.jobs.scheduler import Scheduler
@@ -30,7 +31,6 @@ from clearradius_site.client.connection import JobEnded, Refused, Unavailable
 
 PURPOSE = "Chaos"
 _MOST_EVENTS = 5000
-_NO_PAUSES = SimpleNamespace(is_set=lambda: False, wait=lambda seconds: False)
 
 
 @dataclass
@@ -64,6 +64,7 @@ class Line:
 class Chaos(ExitStack):
     def __init__(self, folder, files):
         super().__init__()
+        self.enter_context(stamina.set_testing(True, attempts=_MOST_EVENTS))  # It never pauses.
         self.faults = Counter()
         self._rate, self._random, self._dead = 0, random.Random(), False
         self._turns, self._flying = SimpleQueue(), []
@@ -158,7 +159,9 @@ class Chaos(ExitStack):
 
     def _start_site(self, name):
         line = Line(name, self._turns)
-        place = AgentContext(self.sites[name], self._table_stores[name], line, _NO_PAUSES, False)
+        place = AgentContext(
+            self.sites[name], self._table_stores[name], line, threading.Event(), False
+        )
         with self._calm():
             step = self._scheduler.find(self._analyst, self._plan.job).step
 

@@ -10,8 +10,9 @@ import polars as pl
 from numpy.typing import NDArray
 from sqlalchemy import update
 
-from clearradius_shared.errors import ClearRadiusError, InputError, Reason
+from clearradius_shared.errors import ClearRadiusError, InputError
 from clearradius_shared.files import write_private
+from clearradius_site.agent.failures import QUOTING
 from clearradius_site.agent.state import Site
 from clearradius_site.agent.store import results
 from clearradius_site.agent.store.forgotten_ids import add_forgotten
@@ -73,6 +74,8 @@ def _forget(site: Site, ids: list[str]) -> Forgotten:
         done = _remove_from_copies(site, ids)
         results.remove_leftovers(site)
         _clear_details(site, ids)
+        for interrupted_write in site.folder.glob(f".{site.forgetting.name}.*"):
+            interrupted_write.unlink()
         site.forgetting.unlink()
     return done
 
@@ -131,7 +134,8 @@ def _clear_details(site: Site, ids: Sequence[str]) -> None:
     quoting = [
         job.id
         for job in list_jobs(site)
-        if job.reason in (Reason.TABLE_UNREADABLE, Reason.INTERNAL)
+        if job.reason in QUOTING
+        or (job.detail and job.state == "finished")
         or any(each in (job.detail or "") for each in ids)
     ]
     with site.database.transaction() as connection:

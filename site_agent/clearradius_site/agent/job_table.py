@@ -2,7 +2,7 @@
 
 from clearradius_shared.errors import JobError, Reason
 from clearradius_shared.plan import Plan
-from clearradius_site.agent.store.folder import StateFolder
+from clearradius_site.agent.state import Site
 from clearradius_site.agent.store.table_copies import TableCopy
 from clearradius_site.agent.store.table_versions import live_versions
 from clearradius_site.jobs.stored import StoredModel
@@ -13,7 +13,7 @@ from clearradius_site.tables import Table
 
 
 def table_for_job(
-    site: StateFolder, plan: Plan, copy: TableCopy, model: StoredModel | None
+    site: Site, plan: Plan, copy: TableCopy, model: StoredModel | None
 ) -> tuple[Table, Summary]:
     """Adapt a copy to the site's part in the plan. `model` is the one that an assignment uses."""
     table, summary = copy.table, copy.summary
@@ -25,12 +25,13 @@ def table_for_job(
     if model and (fitted_on := _model_table(site, plan, model)):
         view = fitted_on.summary.views[plan.method]
         table, summary = transferred(table, summary, fitted_on.table.encoding, plan.method, view)
-    if plan.exact or not plan.partners:
+    # A job at one site sends no partition, but its failure code reaches the analyst.
+    if plan.exact or (not plan.partners and site.policy.read().allow_exact):
         summary = ungrouped(summary, table, plan.method)
     return table, summary
 
 
-def _model_table(site: StateFolder, plan: Plan, model: StoredModel) -> TableCopy | None:
+def _model_table(site: Site, plan: Plan, model: StoredModel) -> TableCopy | None:
     """Find the copy in whose space the model lives, if the plan brings another table."""
     name = model.plan.tables[site.name]
     if name == plan.tables[site.name]:

@@ -6,35 +6,30 @@ import sqlite3
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
-from sqlalchemy import Connection, bindparam, delete, insert, select, update
+from sqlalchemy import Connection, delete, insert, select, update
 from sqlalchemy.dialects.sqlite import insert as upsert
 
+from clearradius_shared.cost import most_matrices
 from clearradius_shared.errors import JobError, Reason
 from clearradius_shared.files import sync, write_private
 from clearradius_shared.messages import Kind
 from clearradius_shared.plan import Plan
+from clearradius_site.agent import budget
+from clearradius_site.agent.failures import processor, software
 from clearradius_site.agent.policy import consent
 from clearradius_site.agent.policy.studies import Study, find_study
 from clearradius_site.agent.state import Site
-from clearradius_site.agent.store.database import now
+from clearradius_site.agent.store import clock
 from clearradius_site.agent.store.jobs import Job, list_jobs
-from clearradius_site.agent.store.schema import jobs, steps, studies, versions
+from clearradius_site.agent.store.schema import jobs, steps, studies
 from clearradius_site.agent.store.table_versions import TableVersion
-
-if TYPE_CHECKING:
-    from clearradius_site.protocol.release import Outgoing
+from clearradius_site.protocol.release import Outgoing
 
 # A larger message goes to a file, synced before the transaction that refers to it.
 _ROW_BYTES = 2**17
 _ADD_STEP = insert(steps)
-_RELEASE = (
-    update(versions)
-    .where(versions.c.id == bindparam("version"))
-    .values(matrices=versions.c.matrices + bindparam("more"))
-    .returning(versions.c.matrices)
-)
 
 
 @dataclass(frozen=True)
@@ -58,20 +53,21 @@ class Journal:
             self._consenting_study(connection)
 
     def admit(self, version: TableVersion) -> Job:
-        """Count the job against its study, and bind it to a copy of the table."""
+        """Count the job against its study, reserve its greatest cost, and bind it to a copy."""
+        row, cost = self._new(), most_matrices(self._plan, self._site.name)
         with self._site.database.transaction() as connection:
             study = self._consenting_study(connection)
             consent.check_start(study, version.id)
+            budget.check_room(connection, self._site.policy.read(), version.id, cost)
             connection.execute(update(studies).filter_by(id=study.id).values(jobs=study.jobs + 1))
             bound = {"study": study.id, "version": version.id, "copy": version.copy}
-            new = insert(jobs).values(
-                **self._new(), **bound, state="running", job_key=secrets.token_bytes(32)
-            )
-            connection.execute(new)
+            bound |= {"reserved": cost, "software": software(), "processor": processor()}
+            key = secrets.token_bytes(32)
+            connection.execute(insert(jobs).values(**row, **bound, state="running", job_key=key))
         return list_jobs(self._site, id=self._plan.job)[0]
 
-    def record(self, job: Job, inbox: bytes, outgoing: "Outgoing") -> None:
-        """One transaction: the inbox, the bytes that answer it, their count and their entry."""
+    def record(self, job: Job, inbox: bytes, outgoing: Outgoing) -> None:
+        """Store the inbox, the bytes that answer it, their count and their entry, all or none."""
         row = {
             "job": job.id,
             "step": outgoing.step,
@@ -83,9 +79,7 @@ class Journal:
         with self._site.ledger.recording(job.id, outgoing) as connection:
             self._consenting_study(connection)
             if outgoing.matrices:
-                more = {"version": job.version, "more": outgoing.matrices}
-                total = connection.execute(_RELEASE, more).scalar_one()
-                consent.check_released(self._site.policy.read(), total)
+                budget.spend(connection, self._site.policy.read(), job, outgoing.matrices)
             connection.execute(_ADD_STEP, row)
         self._file(outgoing.step - 1, "outgoing").unlink(missing_ok=True)
 
@@ -95,7 +89,7 @@ class Journal:
             return [Sent(*row) for row in connection.execute(query.filter_by(job=self._plan.job))]
 
     def message(self, step: int, which: Literal["inbox", "outgoing"]) -> bytes:
-        """The inbox that led to a step, or the last step's outgoing bytes."""
+        """Return the inbox that led to a step, or the last step's outgoing bytes."""
         query = select(steps.c[which]).filter_by(job=self._plan.job, step=step)
         with self._site.database.transaction(write=False) as connection:
             held: bytes | None = connection.execute(query).scalar_one()
@@ -105,9 +99,10 @@ class Journal:
         with self._site.database.transaction() as connection:
             connection.execute(self._row.values(detail=detail))
 
-    def record_failure(self, outgoing: "Outgoing", error: JobError) -> None:
+    def record_failure(self, outgoing: Outgoing, error: JobError) -> None:
         """End the job with this site's own failure. The row of an earlier use of its ID stays."""
         shutil.rmtree(self._spool, ignore_errors=True)
+        row = self._new()
         ending = {
             "state": "failed",
             "failed_step": outgoing.step,
@@ -118,16 +113,14 @@ class Journal:
             if error.reason != Reason.JOB_REUSED:
                 self._erase(connection)
                 connection.execute(
-                    upsert(jobs)
-                    .values(**self._new(), **ending)
-                    .on_conflict_do_update(["id"], set_=ending)
+                    upsert(jobs).values(**row, **ending).on_conflict_do_update(["id"], set_=ending)
                 )
         # On a full disk this has to wait, and must not hold the failure up.
         with suppress(sqlite3.OperationalError):
             self._site.database.scrub()
 
     def end(self, failure: str | None) -> None:
-        """The job stays running until its secrets are gone, so a crash here repeats the erasure."""
+        """Erase the job's secrets and only then end it, so that a crash repeats the erasure."""
         shutil.rmtree(self._spool, ignore_errors=True)
         with self._site.database.transaction() as connection:
             self._erase(connection)
@@ -146,7 +139,8 @@ class Journal:
         return consent.check_plan(plan, name, self._site.policy.read(), study)
 
     def _new(self) -> dict[str, str]:
-        return {"id": self._plan.job, "plan": self._plan.model_dump_json(), "started": now()}
+        started = clock.start_time(self._site)
+        return {"id": self._plan.job, "plan": self._plan.model_dump_json(), "started": started}
 
     def _stow(self, step: int, which: str, message: bytes) -> bytes | None:
         if len(message) <= _ROW_BYTES:

@@ -3,10 +3,11 @@
 import logging
 import threading
 from contextlib import suppress
+from functools import partial
 
 from clearradius_shared.api import MAX_WAIT_SECONDS
 from clearradius_shared.errors import ClearRadiusError, InputError, JobError
-from clearradius_site.agent.backoff import Backoff, Stopped
+from clearradius_site.agent.backoff import Stopped, retry
 from clearradius_site.agent.collecting import collect_releases
 from clearradius_site.agent.releasing import due_in_advance, release_in_advance
 from clearradius_site.agent.state import Site
@@ -22,17 +23,16 @@ class ReleaseService:
 
     def run(self) -> None:
         """Work until the agent stops. Each poll also catches up on what an outage held back."""
-        backoff = Backoff(self._stopping)
+        collect = partial(collect_releases, self._site, self._connection, MAX_WAIT_SECONDS)
+
+        def always(error: Exception) -> bool:
+            self._report(error)
+            return True
+
         with suppress(Stopped):
-            while not self._stopping.is_set():
-                try:
-                    collect_releases(self._site, self._connection, MAX_WAIT_SECONDS)
-                except Exception as error:
-                    self._report(error)
-                    backoff.pause()
-                else:
-                    backoff = Backoff(self._stopping)
-                    self.release_what_is_due()
+            while True:
+                retry(collect, self._stopping, when=always)
+                self.release_what_is_due()
 
     def release_what_is_due(self) -> None:
         """Release the jobs whose studies allow that in advance. Any thread may call this."""

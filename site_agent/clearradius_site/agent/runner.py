@@ -6,9 +6,10 @@ The only bytes sent are an `Outgoing`'s, and only after the journal has entered 
 import gc
 import logging
 import threading
+import traceback
 from collections.abc import Callable
-from contextlib import suppress
-from dataclasses import dataclass
+from contextlib import AbstractContextManager, nullcontext, suppress
+from dataclasses import dataclass, field
 from functools import partial
 from typing import TypeVar
 
@@ -16,8 +17,9 @@ from clearradius_shared.api import JobStatus
 from clearradius_shared.errors import ClearRadiusError, JobError, Reason
 from clearradius_shared.files import sync
 from clearradius_shared.plan import Plan
-from clearradius_site.agent.backoff import Backoff, Stopped
+from clearradius_site.agent.backoff import Stopped, retry
 from clearradius_site.agent.eligibility import EligibilityCheck
+from clearradius_site.agent.failures import as_job_error, divergence, is_out_of_memory, log_failure
 from clearradius_site.agent.job_table import table_for_job
 from clearradius_site.agent.journal import Journal, Sent
 from clearradius_site.agent.links import LimitedLinks
@@ -28,7 +30,7 @@ from clearradius_site.agent.store.jobs import Job
 from clearradius_site.agent.table_store import TableStore
 from clearradius_site.client.connection import Connection, JobEnded, Refused, Unauthorized
 from clearradius_site.jobs.stored import StoredModel
-from clearradius_site.outputs.conclude import conclude
+from clearradius_site.outputs.conclude import conclude, conclude_describing
 from clearradius_site.protocol import release
 from clearradius_site.protocol.machine import Outcome, SiteMachine
 from clearradius_site.protocol.sealing import SiteSeal
@@ -37,22 +39,26 @@ from clearradius_site.tables import Table
 
 Value = TypeVar("Value")
 log = logging.getLogger(__name__)
-_MANY_RECORDS = 100_000
+# Jobs with more memberships than this take turns to compute, so that their peaks do not add up.
+_LARGE_MEMBERSHIPS = 500_000
+# A job that is out of memory waits this long for others to finish.
+_MEMORY_SECONDS = 120.0
 
 
 @dataclass(frozen=True)
 class AgentContext:
-    """What an agent's jobs share."""
+    """This holds what an agent's jobs share."""
 
     site: Site
     table_store: TableStore
     connection: Connection
     stopping: threading.Event
     write_files: bool = True
+    large_job_turn: threading.Lock = field(default_factory=threading.Lock)
 
 
 class _Over(Exception):
-    """The coordinator has ended the job; with a sentence, unless it finished."""
+    """The coordinator has ended the job. The text says why, and is empty if the job finished."""
 
 
 class Runner:
@@ -61,20 +67,30 @@ class Runner:
         self._site, self._connection = agent.site, agent.connection
         self._journal = Journal(agent.site, plan)
         self._log = logging.LoggerAdapter(log, {"job": plan.job})
-        self._step = self._records = 0
+        self._step, self._is_large = 0, False
 
     def run(self, offered_step: int) -> None:
         with suppress(Stopped):
             try:
-                self._take_part(offered_step)
+                # The journal holds what a new attempt needs, as it does after a crash.
+                attempt, stopping = partial(self._take_part, offered_step), self._agent.stopping
+                retry(attempt, stopping, when=self._may_find_memory, seconds=_MEMORY_SECONDS)
             except _Over as over:
                 self._end(str(over) or None)
             except Exception as error:
                 self._fail(error)
             else:
                 self._end(None)
-        if self._records > _MANY_RECORDS:
-            gc.collect()  # the machine and its generator are a cycle that holds large arrays
+        if self._is_large:
+            gc.collect()  # The machine and its generator are a cycle that holds large arrays.
+
+    def _may_find_memory(self, error: Exception) -> bool:
+        if not is_out_of_memory(error):
+            return False
+        self._log.warning("Out of memory; the job will be tried again")
+        traceback.clear_frames(error.__traceback__)
+        gc.collect()
+        return True
 
     def _take_part(self, offered_step: int) -> None:
         job = self._journal.job()
@@ -87,7 +103,9 @@ class Runner:
             if job.state != "running" or job.job_key is None:
                 raise JobError(Reason.JOB_REUSED)
         elif offered_step > 0:
-            raise JobError(Reason.DIVERGED, "This site has no record of the job's earlier steps.")
+            raise JobError(
+                Reason.OUT_OF_STEP, "This site has no record of the job's earlier steps."
+            )
         else:
             job = self._admit()
         return self._converse(job)
@@ -118,24 +136,30 @@ class Runner:
         self._check_consent()
         model = self._stored_model()
         table, summary = table_for_job(self._site, self._plan, copy, model)
-        self._records = len(summary.rows)
+        self._is_large = len(summary.rows) * max(self._plan.clusters) > _LARGE_MEMBERSHIPS
         machine = self._machine(job, summary, model)
         kind, inbox = None, b""
         if sent := self._journal.sent():
             self._step, kind = sent[-1].step, sent[-1].kind
             if kind != "done":
-                self._replay(machine, sent)
+                with self._turn():
+                    self._replay(job, machine, sent)
             self._check_consent()
             # Nonces are random, so the stored bytes are sent again rather than sealed again.
             inbox = self._deliver(self._journal.message(self._step, "outgoing"))
         while kind != "done":
-            outgoing = machine.start() if kind is None else machine.receive(inbox)
-            self._step, kind = outgoing.step, outgoing.kind
-            if machine.outcome:
-                self._conclude(job, machine.outcome, summary, table)
+            with self._turn():
+                outgoing = machine.start() if kind is None else machine.receive(inbox)
+                self._step, kind = outgoing.step, outgoing.kind
+                if machine.outcome:
+                    self._conclude(job, machine.outcome, summary, table)
             self._eligibility.check()
             self._journal.record(job, inbox, outgoing)
             inbox = self._deliver(outgoing.payload)
+
+    def _turn(self) -> AbstractContextManager[object]:
+        """Take a turn to compute. Holding it while waiting for a site could deadlock."""
+        return self._agent.large_job_turn if self._is_large else nullcontext()
 
     def _stored_model(self) -> StoredModel | None:
         earlier = self._plan.assign
@@ -157,12 +181,12 @@ class Runner:
             model=model,
         )
 
-    def _replay(self, machine: SiteMachine, sent: list[Sent]) -> None:
+    def _replay(self, job: Job, machine: SiteMachine, sent: list[Sent]) -> None:
         for each in sent:
             inbox = self._journal.message(each.step, "inbox")
             again = machine.receive(inbox) if each.step else machine.start()
             if Sent(again.step, again.kind, again.plain_digest) != each:
-                raise JobError(Reason.DIVERGED)
+                raise divergence(job)
         self._log.info("Job resumed at step %d", self._step)
 
     def _check_consent(self) -> None:
@@ -179,56 +203,69 @@ class Runner:
         return inbox
 
     def _conclude(self, job: Job, outcome: Outcome, summary: Summary, table: Table) -> None:
-        """Exact rows are read here, so only a full disk may change what is sent next."""
+        """Store this site's result, which must be done before it tells the others that it is."""
         site = self._site
         try:
-            result, model = conclude(outcome, summary, table)
+            if site.name in self._plan.describing:
+                result, model = conclude_describing(outcome, summary), None
+            else:
+                result, model = conclude(outcome, summary, table)
             with site.changing_results():
                 self._eligibility.check()
-                results.result_file(site, job).parent.mkdir(parents=True, exist_ok=True)
-                model.save(results.model_file(site, job.id))
-                result.save(results.result_file(site, job))
-                sync(site.outcomes / job.id, site.outcomes)
-                if self._agent.write_files:
-                    results.write_files(site, job, folder := site.results / job.id)
-                    sync(*folder.iterdir(), folder, site.results)
+                results.save(site, job, result, model)
+            del result
+            if self._agent.write_files:
+                sync(*results.results_folder(site, job.id).iterdir())
         except Exception as error:
-            if is_disk_full(error):
+            if is_disk_full(error) or is_out_of_memory(error):
                 results.discard(site, job.id)
                 raise
-            self._log.exception("The results could not be written")
-            self._journal.note(f"The results could not be written: {_sentence(error)}")
+            self._eligibility.check()
+            self._note_fault_over_rows(job, error)
+
+    def _note_fault_over_rows(self, job: Job, error: Exception) -> None:
+        """Tell only the owner of a fault that exact rows may have caused, if the job can finish."""
+        log_failure(self._log, "Writing the results failed", error)
+        detail = f"The results could not be written: {as_job_error(error)}"
+        if (
+            self._site.name == self._plan.target
+            and not results.result_file(self._site, job).exists()
+        ):
+            raise JobError(Reason.NOT_STORED, detail) from error
+        self._journal.note(detail)
 
     def _call(
         self, request: Callable[[], Value], check: Callable[[], None] = lambda: None
     ) -> Value:
         """Repeat a request until the coordinator answers, with `check` before each repeat."""
-        backoff = Backoff(self._agent.stopping)
-        while not self._agent.stopping.is_set():
-            try:
-                return request()
-            except JobEnded as ended:
-                raise _Over(ended.failure.explain() if ended.failure else "") from None
-            except Refused as refusal:
-                if isinstance(refusal, Unauthorized) or refusal.code in ("not_found", "forbidden"):
-                    raise _Over(str(refusal)) from None
-                reason = Reason.DIVERGED if refusal.code == "conflict" else Reason.MALFORMED
-                raise JobError(reason, str(refusal)) from None
-            except ClearRadiusError as error:
+        is_repeat = False
+
+        def attempt() -> Value:
+            if is_repeat:
+                check()
+            return request()
+
+        def is_outage(error: Exception) -> bool:
+            nonlocal is_repeat
+            if is_repeat := _is_outage(error):
                 self._log.warning("%s", error)
-            backoff.pause()
-            check()
-        raise Stopped
+            return is_repeat
+
+        try:
+            return retry(attempt, self._agent.stopping, when=is_outage)
+        except JobEnded as ended:
+            raise _Over(ended.failure.explain() if ended.failure else "") from None
+        except Refused as refusal:
+            if isinstance(refusal, Unauthorized) or refusal.code in ("not_found", "forbidden"):
+                raise _Over(str(refusal)) from None
+            reason = Reason.OUT_OF_STEP if refusal.code == "conflict" else Reason.MALFORMED
+            raise JobError(reason, f"This site {reason.sentence}. {refusal}") from None
 
     def _fail(self, error: Exception) -> None:
         if self._agent.stopping.is_set():
             return
-        if is_disk_full(error):
-            error = JobError(Reason.DISK_FULL)
-        elif not isinstance(error, JobError):
-            self._log.error("Unexpected error", exc_info=error)
-            error = JobError(Reason.INTERNAL, _sentence(error))
-        self._log.warning("Job failed here (%s): %s", error.reason, error)
+        log_failure(self._log, "Job failed here", error)
+        error = as_job_error(error)
         outgoing = release.failure(self._step, error.reason)
         self._persist(partial(self._journal.record_failure, outgoing, error))
         self._report(outgoing)
@@ -246,21 +283,17 @@ class Runner:
         self._log.info("Job ended: %s", failure or "finished.")
 
     def _persist(self, write: Callable[[], object]) -> None:
-        """A job's end is written however long that takes; a full disk frees the reserve for it."""
-        backoff = Backoff(self._agent.stopping)
-        while not self._agent.stopping.is_set():
-            try:
-                write()
-                return
-            except Exception as error:
-                if self._agent.stopping.is_set():
-                    break
-                self._log.error("The job's end cannot be recorded yet: %s", error)
-                if is_disk_full(error):
-                    self._site.release_reserve()
-            backoff.pause()
-        raise Stopped
+        """Write a job's end however long that takes. A full disk frees the reserve for it."""
+
+        def always(error: Exception) -> bool:
+            self._log.error("The job's end cannot be recorded yet: %s", error)
+            if is_disk_full(error):
+                self._site.release_reserve()
+            return True
+
+        retry(write, self._agent.stopping, when=always)
 
 
-def _sentence(error: Exception) -> str:
-    return str(error) if isinstance(error, ClearRadiusError) else repr(error)
+def _is_outage(error: Exception) -> bool:
+    answered = JobEnded | Refused | JobError
+    return isinstance(error, ClearRadiusError) and not isinstance(error, answered)

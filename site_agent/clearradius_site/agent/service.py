@@ -2,14 +2,20 @@
 
 import logging
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, suppress
+from datetime import timedelta
 from functools import partial
 
+from stamina.instrumentation import set_on_retry_hooks
+
+from clearradius_shared.api import Work
 from clearradius_shared.errors import ClearRadiusError
 from clearradius_shared.plan import Plan
 from clearradius_site.agent import retention
-from clearradius_site.agent.backoff import Backoff, Stopped
+from clearradius_site.agent.backoff import Stopped, retry
+from clearradius_site.agent.failures import log_failure
+from clearradius_site.agent.forget import finish_forgetting
 from clearradius_site.agent.release_service import ReleaseService
 from clearradius_site.agent.runner import AgentContext, Runner
 from clearradius_site.agent.state import Site
@@ -18,7 +24,7 @@ from clearradius_site.agent.table_store import TableStore
 from clearradius_site.numerics.blocks import dask_cluster, single_threaded_blas
 
 log = logging.getLogger(__name__)
-_TIDY_SECONDS = 3600
+_TIDY_EVERY = timedelta(hours=1)
 
 
 def serve(
@@ -32,6 +38,7 @@ def serve(
 
     Without `write_files`, a result's files are written only when they are asked for.
     """
+    set_on_retry_hooks([])  # Each retry is logged where its cause is known.
     with ExitStack() as stack:
         stack.enter_context(site.serving())
         stack.enter_context(single_threaded_blas())  # once, rather than in every round
@@ -71,21 +78,8 @@ def _dispatch(agent: AgentContext, releases: ReleaseService) -> None:
     # Also those that ended while this site was down: their keys are still to be deleted.
     for job in list_jobs(agent.site, state="running"):
         take(job.plan, 0)
-    tag, backoff = "", None
     with suppress(Stopped):
-        while not agent.stopping.is_set():
-            try:
-                # After an outage the first poll returns at once, so the log shows its end.
-                work = agent.connection.work(tag) if tag else agent.connection.work(wait=0)
-            except Exception as error:
-                if not agent.stopping.is_set():
-                    log.warning("%s", error, exc_info=not isinstance(error, ClearRadiusError))
-                tag, backoff = "", backoff or Backoff(agent.stopping)
-                backoff.pause()
-                continue
-            if not tag:
-                log.info("Connected")
-            tag, backoff = work.tag, None
+        for work in _offers(agent):
             offered = {active.plan.job for active in work.jobs}
             for job_id in set(threads) - offered:
                 if not threads[job_id].is_alive():
@@ -94,13 +88,37 @@ def _dispatch(agent: AgentContext, releases: ReleaseService) -> None:
                 take(active.plan, active.step)
 
 
+def _offers(agent: AgentContext) -> Iterator[Work]:
+    """Yield the coordinator's list of this site's jobs at each poll, outlasting any outage."""
+    tag = ""
+
+    def poll() -> Work:
+        # After an outage the first poll returns at once, so the log shows its end.
+        return agent.connection.work(tag) if tag else agent.connection.work(wait=0)
+
+    def always(error: Exception) -> bool:
+        nonlocal tag
+        tag = ""
+        log.warning("%s", error, exc_info=None if isinstance(error, ClearRadiusError) else error)
+        return True
+
+    while True:
+        work = retry(poll, agent.stopping, when=always)
+        if not tag:
+            log.info("Connected")
+        tag = work.tag
+        yield work
+
+
 def _keep_house(agent: AgentContext, tables: list[str]) -> None:
-    def attempt(chore: Callable[[], object]) -> None:
+    site = agent.site
+
+    def attempt(what: str, chore: Callable[[], object]) -> None:
         try:
             chore()
         except Exception as error:
             if not agent.stopping.is_set():
-                log.warning("%s", error, exc_info=not isinstance(error, ClearRadiusError))
+                log_failure(log, f"{what} failed", error)
 
     def load(name: str) -> None:
         copy = agent.table_store.open(agent.table_store.current(name).copy)
@@ -108,11 +126,15 @@ def _keep_house(agent: AgentContext, tables: list[str]) -> None:
         groups = max((len(view.means) for view in copy.summary.views.values()), default=0)
         log.info("Table '%s' is ready: %d records in %d groups", name, records, groups)
 
-    attempt(agent.site.database.scrub)
-    attempt(agent.site.hold_reserve)
+    attempt("Setting disk space aside", site.hold_reserve)
     for name in tables:
-        attempt(partial(load, name))
+        attempt(f"Reading the table '{name}'", partial(load, name))
+    running = timedelta(0)
     while not agent.stopping.is_set():
-        attempt(partial(retention.expire, agent.site))
-        attempt(agent.table_store.drop_stale)
-        agent.stopping.wait(_TIDY_SECONDS)
+        attempt("Forgetting records", partial(finish_forgetting, site))
+        attempt("Deleting old results", partial(retention.expire, site, running))
+        attempt("Unloading old tables", agent.table_store.drop_stale)
+        # A reader of the database may have kept an ended job's key in its log.
+        attempt("Emptying the database's log", site.database.scrub)
+        agent.stopping.wait(_TIDY_EVERY.total_seconds())
+        running = _TIDY_EVERY

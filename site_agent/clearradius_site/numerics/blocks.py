@@ -9,26 +9,28 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from typing import Any, TypeVar
 
+import numpy  # noqa: F401 - loads the BLAS library that is to be limited
 from threadpoolctl import ThreadpoolController
 
-from clearradius_shared.errors import InputError
+from clearradius_site.numerics.cluster import Cluster
 
 Block = TypeVar("Block")
 Value = TypeVar("Value")
 
 BLOCK_CELLS = 2**18
+_MOST_REMOTE_BLOCKS = 64
 
 
 @dataclass(frozen=True)
 class _Workers:
     threads: ThreadPoolExecutor
     count: int
-    dask: Any = None
+    cluster: Cluster | None = None
 
 
 _clusters: list[_Workers] = []
@@ -58,8 +60,6 @@ class _BlasLimit:
 
     @cached_property
     def _libraries(self) -> Any:
-        import numpy  # noqa: F401 - loads the library that is to be limited
-
         return ThreadpoolController()
 
     @contextmanager
@@ -88,7 +88,7 @@ single_threaded_blas = _BlasLimit()
 
 
 def spans(records: int, width: int, cells: int = BLOCK_CELLS) -> list[slice]:
-    """Consecutive runs of records, each of about `cells` cells."""
+    """Cut the records into consecutive runs, each of about `cells` cells."""
     step = max(1, cells // max(1, width))
     return [slice(start, min(start + step, records)) for start in range(0, records, step)]
 
@@ -106,12 +106,10 @@ def map_blocks(
     if len(blocks) == 1:
         yield work(*load(blocks[0]))
         return
-    workers = _clusters[-1] if _clusters else _local()
+    workers = _workers()
 
-    def run(block: Block) -> Any:
-        if workers.dask is None:
-            return work(*load(block))
-        return workers.dask.submit(work, *load(block), pure=False).result()
+    def run(block: Block) -> Value:
+        return workers.cluster.run(work, *load(block)) if workers.cluster else work(*load(block))
 
     running: deque[Future[Value]] = deque()
     for block in blocks:
@@ -125,19 +123,20 @@ def map_blocks(
 @contextmanager
 def dask_cluster(address: str) -> Iterator[None]:
     """Run this process's passes on the Dask cluster at `address`, which will see the rows."""
-    try:
-        from distributed import Client
-    except ImportError:
-        raise InputError("A Dask scheduler needs the extra: install 'clearradius[dask]'.") from None
-    try:
-        client = Client(address, set_as_default=False)
-    except (OSError, ValueError) as error:
-        raise InputError(f"The Dask scheduler at {address} cannot be reached.") from error
-    # Two blocks a worker thread, so that one travels while the other is computed.
-    count = 2 * max(1, sum(client.nthreads().values()))
-    with client, ThreadPoolExecutor(count, "clearradius-dask") as threads:
-        _clusters.append(_Workers(threads, count, client))
+    with (
+        closing(Cluster(address)) as cluster,
+        ThreadPoolExecutor(_MOST_REMOTE_BLOCKS, "clearradius-dask") as threads,
+    ):
+        _clusters.append(_Workers(threads, 0, cluster))
         try:
             yield
         finally:
             _clusters.pop()
+
+
+def _workers() -> _Workers:
+    """Choose the Dask cluster for a pass if it has workers now, and else this process's threads."""
+    for remote in _clusters[-1:]:
+        if remote.cluster and (count := remote.cluster.threads()):
+            return replace(remote, count=min(count, _MOST_REMOTE_BLOCKS // 2))
+    return _local()

@@ -17,8 +17,12 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 def kernel(function: Function) -> Function:
     """Compile without the GIL, so that blocks run side by side on plain threads."""
     # Reordered sums let loops vectorise. The order is fixed for one build and CPU type.
-    options = {"nogil": True, "cache": True, "error_model": "numpy"}
-    return cast(Function, njit(fastmath={"reassoc", "contract"}, **options)(function))
+    options = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract"}}
+    try:
+        return cast(Function, njit(cache=True, **options)(function))
+    except RuntimeError:
+        # No folder is writable for the cache, so each start compiles again.
+        return cast(Function, njit(**options)(function))
 
 
 @contextmanager

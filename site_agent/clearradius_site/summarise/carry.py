@@ -4,8 +4,8 @@ import math
 from dataclasses import replace
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy.spatial import KDTree
 
 from clearradius_site.numerics.blocks import single_threaded_blas
 from clearradius_site.numerics.sampling import Indices
@@ -176,5 +176,5 @@ def _pooled(groups: NDArray[np.int32], views: Views, size: int) -> tuple[NDArray
 
 
 def _nearest(points: Points, means: Points) -> Indices:
-    nearest: Indices = KDTree(means).query(points)[1]
+    nearest: Indices = scipy.spatial.KDTree(means).query(points)[1]
     return nearest

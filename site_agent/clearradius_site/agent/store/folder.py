@@ -31,6 +31,7 @@ class StateFolder:
         self.copies = folder / "tables"
         self.outcomes = folder / "outcomes"
         self.results = folder / "results"
+        self.clock_file = folder / "clock.json"
         self.forgetting = folder / "forgetting.json"
         self.spool = folder / "spool"
         try:

@@ -23,6 +23,9 @@ class Job:
     failed_step: int | None
     reason: str | None
     detail: str | None
+    reserved: int
+    software: str | None
+    processor: str | None
 
 
 def list_jobs(site: StateFolder, **equal: str) -> list[Job]:

@@ -4,16 +4,18 @@ import shutil
 from pathlib import Path
 
 from clearradius_shared.errors import InputError
+from clearradius_shared.files import sync
 from clearradius_site.agent.store.folder import StateFolder
 from clearradius_site.agent.store.jobs import Job, list_jobs
 from clearradius_site.agent.store.received import received_statistics
 from clearradius_site.agent.store.table_copies import TableCopy
 from clearradius_site.jobs.result import Result
+from clearradius_site.jobs.stored import StoredModel
 from clearradius_site.outputs.write import SUMMARY, write_results
 
 
 def result_file(site: StateFolder, job: Job) -> Path:
-    """Named after the copy of the table, since a result refers to its rows by number."""
+    """Name a result after its copy of the table, since a result refers to its rows by number."""
     return site.outcomes / job.id / f"result-{job.copy}.npz"
 
 
@@ -21,22 +23,36 @@ def model_file(site: StateFolder, job: str) -> Path:
     return site.outcomes / job / "model.npz"
 
 
+def save(site: StateFolder, job: Job, result: Result, model: StoredModel | None) -> None:
+    """Store a job's result durably. Hold the results lock."""
+    result_file(site, job).parent.mkdir(parents=True, exist_ok=True)
+    if model:
+        model.save(model_file(site, job.id))
+    result.save(result_file(site, job))
+    sync(site.outcomes, site.folder)
+
+
 def find_result(site: StateFolder, prefix: str | None) -> Job:
-    """The job whose ID starts with `prefix`, or else the latest job with a result."""
-    jobs = [job for job in list_jobs(site) if job.id.startswith(prefix or "")]
-    if prefix and len(jobs) != 1:
-        count = "More than one" if jobs else "No"
-        raise InputError(f"{count} job here starts with '{prefix}'; 'site status' lists them.")
-    for job in reversed(jobs):
-        if result_file(site, job).exists():
-            return job
+    """Find the job whose ID starts with `prefix`, or else the latest. It must have a result."""
     if prefix:
-        raise InputError(f"Job {prefix} ({jobs[0].state}) has no result. {jobs[0].detail or ''}")
-    raise InputError("This site holds no result yet.")
+        jobs = [job for job in list_jobs(site) if job.id.startswith(prefix)]
+        if len(jobs) != 1:
+            count = "More than one" if jobs else "No"
+            raise InputError(f"{count} job here starts with '{prefix}'; 'site status' lists them.")
+    else:
+        jobs = [job for job in list_jobs(site) if not job.plan.link_only]
+    stored = [job for job in jobs if result_file(site, job).exists()]
+    if stored and stored[-1] is jobs[-1]:
+        return stored[-1]
+    if not jobs:
+        raise InputError("This site holds no result yet.")
+    sentences = [f"Job {jobs[-1].id[:12]} ({jobs[-1].state}) has no result.", jobs[-1].detail]
+    sentences += [f"The latest job that has one is {job.id[:12]}." for job in stored[-1:]]
+    raise InputError(" ".join(filter(None, sentences)))
 
 
 def results_folder(site: StateFolder, job_id: str, out: Path | None = None) -> Path:
-    """A job's files, in `out` or the state folder. Missing ones are written from its result."""
+    """Return the folder of a job's files, `out` or the site's own, writing any that are missing."""
     folder = out or site.results / job_id
     with site.changing_results():
         if out or not (folder / SUMMARY).exists():

@@ -67,6 +67,11 @@ jobs = Table(
     # The failure that this site sent, if it sent one.
     Column("failed_step", Integer),
     Column("reason", Text),
+    # The matrices that a running job may still release.
+    Column("reserved", Integer, nullable=False, server_default="0"),
+    # What the job began to be computed with, to explain a replay that differs.
+    Column("software", Text),
+    Column("processor", Text),
     # For the owner only.
     Column("detail", Text),
 )
