@@ -41,7 +41,7 @@ class Policy(FrozenModel):
     max_clusters: Count = 20
     min_overlap: Count = 20
     max_listed: Count = 2_000_000
-    max_matrices: Count = 2000
+    max_matrices: Count = 2500
     max_releases: Count = 5
     allow_exact: bool = False
     retention_days: Annotated[int, Field(ge=1, le=36_500)] = 365
