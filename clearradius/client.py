@@ -70,7 +70,7 @@ class Client:
         return f"<Client of {credential.url} as the {credential.role} '{credential.name}'>"
 
     def sites(self) -> list[Member]:
-        """The sites that have joined, each with its `name` and when it was `last_seen`."""
+        """List the sites that have joined, each with its `name` and when it was `last_seen`."""
         return [site for site in self.connection.sites() if not site.revoked]
 
     def propose(
@@ -116,7 +116,7 @@ class Client:
         return Proposal.checked(**dict(terms), analyst=self.connection.credential.name, keys=keys)
 
     def studies(self) -> list[StudyStatus]:
-        """The proposed studies, newest first, each with its sites' `decisions`."""
+        """List the proposed studies, newest first, each with its sites' `decisions`."""
         return self.connection.studies()
 
     def submit(
@@ -150,11 +150,11 @@ class Client:
         return Job(self, self.connection.submit(request).plan)
 
     def job(self, prefix: str = "") -> "Job":
-        """The job whose ID starts with `prefix`; without a prefix, the newest."""
+        """Find the job whose ID starts with `prefix`; without a prefix, find the newest."""
         return Job(self, self._find(prefix).plan)
 
     def jobs(self, limit: int = 20) -> list[JobStatus]:
-        """The status of each of the newest jobs."""
+        """List the statuses of the newest jobs."""
         return self.connection.jobs(limit)
 
     def follow(self, prefix: str = "") -> Iterator[JobStatus | Unavailable]:
@@ -209,7 +209,7 @@ class Job:
 
     @property
     def cost(self) -> dict[str, int]:
-        """For each site, the most matrices that the job can count against its table's cap."""
+        """Map each site to the most matrices that the job can count against its table's cap."""
         return {site: most_matrices(self.plan, site) for site in self.plan.tables}
 
     def status(self) -> JobStatus:

@@ -36,12 +36,12 @@ def init(state: Path, url: str = DEFAULT_URL, **options: object) -> Settings:
 
 
 def invite(state: Path, name: str, role: Role = Role.SITE, hours: float = INVITE_HOURS) -> str:
-    """The text of a single-use invite."""
+    """Make a single-use invite, and return its text."""
     return invite_all(state, [name], role, hours)[0]
 
 
 def invite_all(state: Path, names: Sequence[str], role: Role, hours: float) -> list[str]:
-    """An invite for each name or, if any name cannot be invited, for none."""
+    """Make an invite for each name or, if any name cannot be invited, for none."""
     if len(set(names)) < len(names):
         raise InputError("A name is given twice; each member gets one invite.")
     if not 0 < hours <= 24 * 365:
@@ -60,7 +60,7 @@ def invite_all(state: Path, names: Sequence[str], role: Role, hours: float) -> l
 
 
 def revoke(state: Path, name: str) -> None:
-    """The credential stops working at once, and the member's open jobs fail."""
+    """Stop a member's credential from working at once, and fail its open jobs."""
     with _members(state) as store:
         store.revoke(name)
 

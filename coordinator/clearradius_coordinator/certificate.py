@@ -14,7 +14,7 @@ VALID_FROM = datetime(2020, 1, 1, tzinfo=UTC)
 
 
 def generate(host: str) -> tuple[bytes, bytes]:
-    """A certificate and its key, as PEM. P-256, because browsers do not accept Ed25519."""
+    """Make a certificate and its key, as PEM. It is P-256, because browsers refuse Ed25519."""
     key = ec.generate_private_key(ec.SECP256R1())
     name = x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, "clearradius")])
     certificate = (

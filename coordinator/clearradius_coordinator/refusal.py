@@ -20,6 +20,8 @@ HTTP_STATUS: dict[ProblemCode, int] = {
 
 
 class Refusal(ClearRadiusError):
+    """A request cannot be met. The caller is sent its `problem`."""
+
     def __init__(self, code: ProblemCode, message: str, failure: Failure | None = None) -> None:
         super().__init__(message)
         self.problem = Problem(code=code, message=message, failure=failure)

@@ -70,7 +70,7 @@ class Server(uvicorn.Server):
 
 @contextmanager
 def open_server(state: Path, sock: socket.socket | None = None) -> Iterator[Server]:
-    """A listening server. It takes over `sock`, a bound socket, in place of the settings' port."""
+    """Yield a listening server. A bound `sock` takes the place of the settings' port."""
     settings = Settings.load(state)
     tls = settings.tls_files(state)
     with (

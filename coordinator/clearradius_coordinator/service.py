@@ -35,6 +35,8 @@ log = logging.getLogger(__name__)
 
 
 class Service:
+    """Holds a running coordinator's parts. Routes reach them through `run` and `poll`."""
+
     def __init__(self, settings: Settings, database: Database) -> None:
         self.settings, self.database = settings, database
         self.metrics = Metrics()
@@ -70,6 +72,8 @@ class Service:
             event.set()
 
     async def run(self, call: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+        """Make a call on the one thread that may touch the database and the open jobs."""
+
         def guarded() -> T:
             try:
                 return call(*args, **kwargs)
@@ -105,7 +109,7 @@ class Service:
         return member
 
     def everyone(self) -> list[Member]:
-        """The members, with the very latest times at which they were seen."""
+        """List the members, with the very latest times at which they were seen."""
         return [
             member.model_copy(update={"last_seen": datetime.fromtimestamp(seen, UTC)})
             if (seen := self._seen.get(member.name))

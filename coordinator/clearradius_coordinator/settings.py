@@ -107,11 +107,11 @@ class Settings(FrozenModel):
 
     @property
     def pinned(self) -> bool:
-        """Whether members meet the generated certificate."""
+        """Say whether members meet the generated certificate, which invites then carry."""
         return self.https and not self.tls_certificate and not self.behind_proxy
 
     def tls_files(self, state: Path) -> tuple[Path, Path] | None:
-        """The certificate and key to serve with, or None for plain HTTP."""
+        """Return the certificate and key to serve with, or None for plain HTTP."""
         if not self.tls_certificate and (
             not self.https or (self.behind_proxy and is_loopback(self.host))
         ):

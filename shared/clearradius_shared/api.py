@@ -53,7 +53,7 @@ def new_token() -> str:
 
 
 def hash_secret(secret: str) -> str:
-    """Tokens and invite codes are long and random, so one round of SHA-256 protects them."""
+    """Hash a token or an invite's code. They are long and random, so SHA-256 is enough."""
     return hashlib.sha256(secret.encode()).hexdigest()
 
 
@@ -65,7 +65,7 @@ def is_loopback(host: str) -> bool:
 
 
 def checked_url(url: str) -> str:
-    """A coordinator's address, without a trailing slash."""
+    """Check a coordinator's address, and return it without a trailing slash."""
     try:
         parts = urlsplit(url)
         valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
@@ -103,7 +103,7 @@ class Invite(FrozenModel):
     """The coordinator's generated certificate (DER), if that is the one to trust."""
 
     def encode(self) -> str:
-        """One word that survives a shell, an e-mail and a double click."""
+        """Write the invite as one word that survives a shell, an e-mail and a double click."""
         fields = (self.model_dump_json().encode(), self.certificate)
         words = [base64.urlsafe_b64encode(field).decode().rstrip("=") for field in fields]
         text = ".".join([INVITE_FORMAT, *words])
@@ -217,7 +217,7 @@ class JobStatus(FrozenModel):
 
     @property
     def stage(self) -> str:
-        """How far the job has come, in a word or two."""
+        """Say in a few words how far the job has come."""
         if self.state == State.QUEUED:
             return "queued"
         if self.progress and self.progress.stage == Stage.CLUSTERING and self.round:
@@ -226,7 +226,7 @@ class JobStatus(FrozenModel):
 
     @property
     def progress(self) -> Progress | None:
-        """The stage that the target last reported."""
+        """Return the stage that the target last reported."""
         return self.sites[self.plan.target].progress
 
 

@@ -86,12 +86,12 @@ class Proposal(StudyRequest):
 
     @property
     def code(self) -> str:
-        """The study code. Each party computes it, and never takes the coordinator's word."""
+        """Compute the study code. Each party does so, and never takes the coordinator's word."""
         body = _hash(self._canonical())[:_DIGEST_LENGTH] + self._terms_tag()
         return _grouped(body + _hash(body)[:_TAG_LENGTH])
 
     def has_terms_of(self, code: str) -> bool:
-        """Whether `code` seems made for these terms, whatever the keys. This proves nothing."""
+        """Guess whether `code` was made for these terms, whatever the keys, to name a fault."""
         return code.replace("-", "")[_DIGEST_LENGTH:].startswith(self._terms_tag())
 
     def _terms_tag(self) -> str:
@@ -103,7 +103,7 @@ class Proposal(StudyRequest):
 
 
 def checked_code(text: str) -> str:
-    """A code as someone typed it, in its usual spelling."""
+    """Check a code as someone typed it, and return it in its usual spelling."""
     characters = re.sub(r"[\s-]", "", text).lower()
     body, checksum = characters[:-_TAG_LENGTH], characters[-_TAG_LENGTH:]
     if len(body) != _DIGEST_LENGTH + _TAG_LENGTH or _hash(body)[:_TAG_LENGTH] != checksum:

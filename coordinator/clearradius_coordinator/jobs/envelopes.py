@@ -46,6 +46,8 @@ class Upload:
 
 
 class Envelopes:
+    """Keeps track of the open jobs' envelopes, and reads ranges of them from the store."""
+
     def __init__(self, store: Jobs) -> None:
         self._store = store
         self._cache: OrderedDict[tuple[Slot, int], bytes] = OrderedDict()
@@ -54,7 +56,7 @@ class Envelopes:
             self.uploads.setdefault(slot, Upload(size)).extend(length)
 
     def is_whole(self, slot: Slot) -> bool:
-        """A last chunk is stored only once its envelope is admitted."""
+        """Say whether an envelope has fully arrived, which means that it was admitted too."""
         upload = self.uploads.get(slot)
         return upload is not None and upload.received == upload.size
 
@@ -66,23 +68,24 @@ class Envelopes:
         self._keep(chunk.slot, chunk.start, chunk.data)
 
     def layout(self, slot: Slot) -> Layout:
-        """The layout of a whole envelope. After a restart it is read from the store again."""
+        """Return a whole envelope's layout. After a restart it is read from the store again."""
         upload = self.uploads[slot]
         if upload.layout is None:
             upload.layout = self.layout_with(Chunk(slot, upload.size, upload.size, b""))
         return upload.layout
 
     def layout_with(self, last: Chunk) -> Layout:
-        """The layout of the envelope that ends with a chunk that is not stored yet."""
+        """Find the layout of the envelope that ends with a chunk that is not stored yet."""
 
         def read(start: int, stop: int) -> bytes:
+            """Read the bytes from `start` to `stop` of an envelope, all of which must be stored."""
             stored = self.read(last.slot, start, min(stop, last.start))
             return stored + last.data[max(start - last.start, 0) : max(stop - last.start, 0)]
 
         return Layout(*locate_bodies(read, last.size, EnvelopeHead))
 
     def read(self, slot: Slot, start: int, stop: int) -> bytes:
-        """The bytes from `start` to `stop` of an envelope, all of which must be stored."""
+        """Read the bytes from `start` to `stop` of an envelope, all of which must be stored."""
         pieces = []
         while start < stop:
             starts = self.uploads[slot].starts

@@ -27,6 +27,8 @@ class InboxChunk(NamedTuple):
 
 
 class Relay:
+    """Carries out the steps of the scheduler's running jobs."""
+
     def __init__(self, scheduler: Scheduler) -> None:
         self._scheduler = scheduler
 
@@ -55,7 +57,7 @@ class Relay:
     def inbox(
         self, site: Member, job_id: str, step: int, offset: int = 0, limit: int = CHUNK_BYTES
     ) -> InboxChunk | None:
-        """Up to `limit` bytes of a site's inbox from `offset`, or None while the step is open."""
+        """Read up to `limit` bytes of a site's inbox, or return None while the step is open."""
         job, envelopes = self._scheduler.find(site, job_id), self._scheduler.envelopes
         parts: list[tuple[Slot, range]] = []
         labels = []
@@ -78,7 +80,7 @@ class Relay:
     def _cut(
         self, head: bytes, parts: list[tuple[Slot, range]], start: int, stop: int
     ) -> InboxChunk:
-        """The bytes from `start` to `stop` of `head` followed by the ranges of stored envelopes."""
+        """Read from `start` to `stop` of `head` followed by the ranges of stored envelopes."""
         pieces, position = [head[start:stop]], len(head)
         for slot, part in parts:
             wanted = part[max(start - position, 0) : max(stop - position, 0)]
@@ -87,7 +89,7 @@ class Relay:
         return InboxChunk(b"".join(pieces), position)
 
     def _unseen_end(self, chunk: Chunk) -> Chunk:
-        """The end of a chunk that is not stored yet. Its beginning must match what is."""
+        """Return the end of a chunk that is not stored yet. Its beginning must match what is."""
         envelopes = self._scheduler.envelopes
         upload = envelopes.uploads.get(chunk.slot, Upload(chunk.size))
         if chunk.start > upload.received:
@@ -118,7 +120,7 @@ class Relay:
             scheduler.advance(settled)
 
     def _settle(self, job: Job, last: Chunk, layout: Layout) -> Job:
-        """The job as it will be once `last`, the one chunk that its step lacks, is stored."""
+        """Return the job as it will be once `last`, the one chunk that its step lacks, is in."""
         envelopes = self._scheduler.envelopes
         heads, sizes = {last.slot.site: layout.head}, {last.slot.site: last.size}
         for site in job.sites.keys() - heads.keys():
@@ -137,7 +139,7 @@ class Relay:
 
 
 def _head(chunk: Chunk) -> EnvelopeHead | None:
-    """The head of an envelope that is this one chunk, as those that end a job are."""
+    """Parse the head if this one chunk is a whole envelope, as those that end a job are."""
     try:
         return unframe(chunk.data, EnvelopeHead)[0] if chunk.size == len(chunk.data) else None
     except JobError:
@@ -149,7 +151,7 @@ def _finished_at(job: Job, step: int) -> bool:
 
 
 def _require_current(job: Job, step: int) -> None:
-    """Only the open step and the one just settled are held."""
+    """Refuse any step but the open one and the one just settled, since no other is held."""
     if job.state.ended:
         raise ended(job)
     if job.state == State.QUEUED:

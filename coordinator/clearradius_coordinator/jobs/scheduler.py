@@ -34,6 +34,8 @@ log = logging.getLogger(__name__)
 
 
 class Scheduler:
+    """Queues, starts and ends jobs, and tells members of those that they may see."""
+
     def __init__(
         self,
         settings: Settings,
@@ -59,7 +61,7 @@ class Scheduler:
         return Envelopes(self.store)
 
     def reload(self) -> None:
-        """After a database failure, only the database knows whether the last write was kept."""
+        """Forget what is in memory, since a write that failed may or may not have been kept."""
         for cached in ("live", "envelopes"):
             vars(self).pop(cached, None)
         self._step_began.clear()
@@ -84,7 +86,7 @@ class Scheduler:
         return self.status(self.live[plan.job])
 
     def find(self, member: Member, job_id: str) -> Job:
-        """Other members' jobs look like jobs that do not exist."""
+        """Find a job that the member may see. Others' jobs look like jobs that do not exist."""
         job = self.live.get(job_id) or self.store.get(job_id)
         if job and (
             member.role == Role.OPERATOR
@@ -133,7 +135,7 @@ class Scheduler:
         return self.status(self.find(member, job_id))
 
     def awaited(self, job: Job) -> tuple[str, ...]:
-        """The sites that still owe an envelope in the job's step."""
+        """Name the sites that still owe an envelope in the job's step."""
         if job.state != State.RUNNING:
             return ()
         slots = (Slot(job.plan.job, job.step, site) for site in job.plan.sites)
@@ -184,7 +186,7 @@ class Scheduler:
         return [job for job in self.live.values() if job.state in states]
 
     def _startable(self) -> list[Job]:
-        """The queued jobs that may start now, oldest first.
+        """List the queued jobs that may start now, oldest first.
 
         A job that awaits an absent site counts against that site's own allowance of
         `max_running_jobs` instead of the common one, so it holds up no job of other sites.

@@ -36,6 +36,8 @@ log = logging.getLogger(__name__)
 
 
 class Database:
+    """Opens SQLite in the state folder, or PostgreSQL at `url`, and migrates it."""
+
     def __init__(self, state: Path, url: str = "") -> None:
         self.engine = _postgres(url) if url else _sqlite(state / DATABASE_FILE)
         self._state, self._is_sqlite = state, not url
@@ -51,6 +53,7 @@ class Database:
 
     @contextmanager
     def transaction(self) -> Iterator[sa.Connection]:
+        """Yield a connection, and commit. A failure is raised as `DiskFull` or `DatabaseDown`."""
         if time.monotonic() < self._paused_until:
             raise DatabaseDown
         try:
@@ -75,7 +78,7 @@ class Database:
             connection.execute(schema.invites.delete().where(sa.false()))
 
     def require_room(self, held: int) -> None:
-        """Erasing `held` bytes writes as many to SQLite's log, so stop while that still fits."""
+        """Raise `DiskFull` while the `held` bytes can still be erased, which writes as many."""
         if self._is_sqlite and shutil.disk_usage(self._state).free < held + RESERVE_BYTES:
             raise DiskFull
 

@@ -82,7 +82,7 @@ def _changing(job: Job) -> dict[str, object]:
 
 
 def _drop(connection: sa.Connection, keys: Sequence[sa.Row[Any]]) -> None:
-    """One statement a chunk, because a long one would look like a database that is silent."""
+    """Delete chunks one at a time, because a long statement would look like a silent database."""
     for key in keys:
         connection.execute(_DROP_CHUNK, key._asdict())
 
@@ -109,7 +109,7 @@ class Jobs:
         return next(iter(self._select(jobs.select().where(jobs.c.job == job))), None)
 
     def open(self) -> list[Job]:
-        """Running and queued jobs, oldest first."""
+        """List the running and queued jobs, oldest first."""
         return self._select(jobs.select().where(_OPEN).order_by(jobs.c.number))
 
     def revoked_parties(self) -> dict[str, str]:
@@ -135,7 +135,7 @@ class Jobs:
         return self._select(query.order_by(jobs.c.number.desc()).limit(limit))
 
     def add_chunk(self, chunk: Chunk, settled: Job | None = None) -> None:
-        """With the chunk that settles a step, the job moves on and the step before is dropped."""
+        """Store a chunk. If it settles a step, also save the job and drop the step before."""
         row = {"start": chunk.start, "size": chunk.size, "data": chunk.data}
         with self._transaction() as connection:
             if settled:
@@ -150,7 +150,7 @@ class Jobs:
             return bytes(found.scalar_one())
 
     def chunk_lengths(self) -> list[tuple[Slot, int, int]]:
-        """Each stored chunk's slot, its envelope's size and its own length, in upload order."""
+        """List each stored chunk's slot, its envelope's size and its own length, in order."""
         length = sa.func.length(chunks.c.data).label("length")
         query = sa.select(*_CHUNK_KEY, chunks.c.size, length).order_by(chunks.c.start)
         with self._transaction() as connection:

@@ -63,7 +63,7 @@ class Members:
         self._transaction = database.transaction
 
     def invite(self, names: Iterable[str], role: Role, lifetime: float) -> dict[str, str]:
-        """A new code for each name. It replaces any earlier one."""
+        """Make a new code for each name, in place of any earlier one."""
         with self._transaction() as connection:
             return {name: _invite(connection, name, role, lifetime) for name in names}
 
@@ -119,7 +119,7 @@ class Members:
         return sorted(found, key=lambda member: member.name.casefold())
 
     def keys_of(self, sites: Iterable[str]) -> dict[str, PublicKeys]:
-        """The public keys of `sites`, all of which must have joined and not be revoked."""
+        """Return the public keys of `sites`, all of which must have joined and not be revoked."""
         known = {each.name: each.keys for each in self.everyone() if each.keys and not each.revoked}
         try:
             return {site: known[site] for site in sites}

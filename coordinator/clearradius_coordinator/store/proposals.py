@@ -32,7 +32,7 @@ class Proposals:
             return _select(connection, proposals.c.code == code)[0]
 
     def visible_to(self, member: Member) -> list[StudyStatus]:
-        """The newest proposals that the member made or is named in; for an operator, of all."""
+        """List the newest proposals that the member made or is named in. Operators see all."""
         named_in = sa.select(approvals.c.code).where(approvals.c.site == member.name)
         theirs = (proposals.c.analyst == member.name) | proposals.c.code.in_(named_in)
         with self._transaction() as connection:

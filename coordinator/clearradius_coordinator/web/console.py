@@ -84,7 +84,7 @@ async def sign_in_page(request: Request) -> Response:
 
 @router.post("/console/sign-in")
 async def sign_in(request: Request) -> Response:
-    """Spends an operator's invite on a token that lives in this browser's cookie."""
+    """Spend an operator's invite on a token that lives in this browser's cookie."""
     access.count_anonymous(request)
     service, token = service_of(request), new_token()
     form = parse_qs((await request.body()).decode(errors="replace"))

@@ -86,7 +86,7 @@ class RequestMiddleware:
 
 
 async def explain(_: Request, error: Exception) -> Response:
-    """Any error as a `Problem`."""
+    """Turn any error into a reply that holds a `Problem`."""
     if isinstance(error, HTTPException):
         code: ProblemCode = "not_found" if error.status_code == 404 else "invalid"
         problem = Problem(code=code, message=error.detail)
@@ -107,7 +107,7 @@ def _reply(problem: Problem, status: int, **headers: str) -> Response:
 
 
 def _first_fault(error: RequestValidationError) -> str:
-    """Names the field but nothing that was sent, not even an unknown field's name."""
+    """Name the invalid field but nothing that was sent, not even an unknown field's name."""
     fault = error.errors()[0]
     depth = 1 if fault["type"] in ("extra_forbidden", "json_invalid") else 2
     where = " ".join(map(str, fault["loc"][:depth]))

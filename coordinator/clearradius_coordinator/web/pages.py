@@ -20,7 +20,7 @@ def render(request: Request, template: str, code: int = 200, **values: object) -
 
 
 def root_of(request: Request) -> str:
-    """Links are relative, because a reverse proxy may serve the coordinator under a prefix."""
+    """Return a relative link to the root, since a proxy may serve it under a prefix."""
     return "../" * (str(request.scope["path"]).count("/") - 1) or "./"
 
 

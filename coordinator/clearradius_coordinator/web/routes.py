@@ -31,7 +31,7 @@ async def enrol(request: Request, enrolment: api.Enrolment) -> api.Member:
 
 @router.get("/v1/me")
 async def identity(member: access.Anyone) -> api.Member:
-    """Whom the token belongs to."""
+    """Show whom the token belongs to."""
     return member
 
 
@@ -60,7 +60,7 @@ async def probe_download(
 
 @router.get("/v1/sites")
 async def list_sites(request: Request, _: access.AnalystOrOperator) -> list[api.Member]:
-    """The sites, and when each was last seen. For analysts and operators."""
+    """List the sites, and when each was last seen. For analysts and operators."""
     service = service_of(request)
     return await service.run(service.sites)
 
@@ -79,7 +79,7 @@ async def list_jobs(
     limit: Annotated[int, Query(ge=1, le=1000, description="The most jobs to list.")] = 50,
     prefix: Annotated[str, Query(pattern=r"^[0-9a-f]{0,32}$", description="The ID's start.")] = "",
 ) -> list[api.JobStatus]:
-    """The newest jobs that the caller submitted or takes part in; for an operator, all."""
+    """List the newest jobs that the caller submitted or takes part in. Operators see all."""
     service = service_of(request)
     return await service.run(service.scheduler.newest, member, limit, prefix)
 
@@ -88,7 +88,7 @@ async def list_jobs(
 async def job_status(
     request: Request, member: access.Anyone, job: JobPath, wait: Wait = 0
 ) -> api.JobStatus:
-    """A job's status, once it has ended or the wait is over."""
+    """Show a job's status, once it has ended or the wait is over."""
     service = service_of(request)
 
     def current() -> api.JobStatus:
@@ -109,13 +109,13 @@ async def cancel(request: Request, member: access.AnalystOrOperator, job: JobPat
 
 @router.get("/health/live")
 async def live() -> dict[str, str]:
-    """The process answers."""
+    """Check that the process answers."""
     return {"status": "live"}
 
 
 @router.get("/health/ready")
 async def ready(request: Request) -> dict[str, str]:
-    """The process answers, and its database accepts writes."""
+    """Check that the process answers and that its database accepts writes."""
     access.count_anonymous(request)
     service = service_of(request)
     await service.run(service.database.require_writable)
@@ -124,7 +124,7 @@ async def ready(request: Request) -> dict[str, str]:
 
 @router.get("/metrics", response_class=Response, responses={200: {"content": {"text/plain": {}}}})
 async def metrics(request: Request, _: access.Operator) -> Response:
-    """Prometheus metrics. For operators."""
+    """Show the Prometheus metrics. For operators."""
     service = service_of(request)
     service.metrics.online.set(sum(map(is_online, await service.run(service.sites))))
     return Response(generate_latest(service.metrics.registry), media_type=CONTENT_TYPE_LATEST)

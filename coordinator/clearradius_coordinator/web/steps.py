@@ -76,7 +76,7 @@ async def work(
     tag: Annotated[str, Query(max_length=64, description="The `tag` of the last reply.")] = "",
     wait: Wait = 0,
 ) -> Work:
-    """The site's running jobs, once they have changed or the wait is over. For sites."""
+    """List the site's running jobs, once they have changed or the wait is over. For sites."""
     service = service_of(request)
 
     def if_changed() -> Work | None:

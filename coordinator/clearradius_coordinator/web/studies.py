@@ -32,7 +32,7 @@ async def propose(request: Request, analyst: access.Analyst, terms: StudyRequest
 
 @router.get("/v1/studies")
 async def list_studies(request: Request, member: access.Anyone) -> list[StudyStatus]:
-    """The newest studies that the caller proposed or is a site of; for an operator, all."""
+    """List the newest studies that the caller proposed or is a site of. Operators see all."""
     service = service_of(request)
     return await service.run(service.proposals.visible_to, member)
 

@@ -124,7 +124,7 @@ class Connection:
         return CHUNK_BYTES
 
     def work(self, tag: str = "", wait: float = MAX_WAIT_SECONDS) -> api.Work:
-        """This site's running jobs, as soon as they differ from those that `tag` came with."""
+        """List this site's running jobs, as soon as they differ from those that had `tag`."""
         reply = self.call("GET", "work", params={"tag": tag, "wait": wait})
         return api.Work.model_validate_json(reply.content)
 
@@ -155,12 +155,12 @@ class Connection:
         return JobStatus.model_validate_json(self.call("POST", "jobs", **_json(request)).content)
 
     def status(self, job: str, wait: float = 0) -> JobStatus:
-        """The job's status once it has ended or `wait` seconds have passed."""
+        """Fetch the job's status once it has ended or `wait` seconds have passed."""
         reply = self.call("GET", f"jobs/{job}", params={"wait": wait})
         return JobStatus.model_validate_json(reply.content)
 
     def jobs(self, limit: int = 50, prefix: str = "") -> list[JobStatus]:
-        """The newest jobs that this member may see, of those whose ID starts with `prefix`."""
+        """List the newest jobs that this member may see and whose IDs start with `prefix`."""
         reply = self.call("GET", "jobs", params={"limit": limit, "prefix": prefix})
         return TypeAdapter(list[JobStatus]).validate_json(reply.content)
 
@@ -171,7 +171,7 @@ class Connection:
         return StudyStatus.model_validate_json(self.call("POST", "studies", **_json(terms)).content)
 
     def studies(self) -> list[StudyStatus]:
-        """The newest proposed studies that this member may see."""
+        """List the newest proposed studies that this member may see."""
         reply = self.call("GET", "studies", timeout=_BRIEF_SECONDS)
         return TypeAdapter(list[StudyStatus]).validate_json(reply.content)
 

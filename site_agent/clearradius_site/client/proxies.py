@@ -10,7 +10,7 @@ from clearradius_shared.api import is_loopback
 
 
 def environment_proxy(address: httpx.URL) -> str | None:
-    """The proxy for an https address, or None if it is to be reached directly."""
+    """Return the proxy for an https address, or None if it is to be reached directly."""
     proxies = urllib.request.getproxies()
     exemptions = re.findall(r"[^\s,;]+", proxies.get("no", "").lower())
     if (
@@ -24,7 +24,7 @@ def environment_proxy(address: httpx.URL) -> str | None:
 
 
 def _is_exempt(host: str, port: int, entry: str) -> bool:
-    """Whether one entry of NO_PROXY covers a host.
+    """Say whether one entry of NO_PROXY covers a host.
 
     An entry is `*`, a domain (also as `.domain` or `*.domain`), an address or a CIDR range, and
     may end in a port. urllib and httpx each understand only some of these.

@@ -73,7 +73,7 @@ def _proxy(url: str, ca_file: Path | None) -> httpx.Proxy:
 
 
 def _trust(pinned: str | None, ca_file: Path | None) -> ssl.SSLContext:
-    """The pinned certificate, or else the system's trust store; `ca_file` adds to either."""
+    """Trust the pinned certificate, or else the system's store. `ca_file` adds to either."""
     if pinned:
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
         context.load_verify_locations(cadata=pinned)
@@ -90,7 +90,7 @@ def _trust(pinned: str | None, ca_file: Path | None) -> ssl.SSLContext:
 
 
 def send(client: httpx.Client, request: httpx.Request) -> httpx.Response:
-    """A successful reply from the coordinator, or an error that says whether to try again."""
+    """Return the coordinator's successful reply, or raise an error that says whether to retry."""
     url = str(client.base_url).rstrip("/")
     try:
         response = client.send(request)
@@ -121,7 +121,7 @@ def send(client: httpx.Client, request: httpx.Request) -> httpx.Response:
 
 
 def _retry_after(response: httpx.Response) -> float | None:
-    """The pause that a reply asks for. The header holds either seconds or a date."""
+    """Read the pause that a reply asks for. The header holds either seconds or a date."""
     text = response.headers.get("retry-after", "")
     with suppress(ValueError, TypeError):
         if text.isdecimal():

@@ -10,7 +10,7 @@ from clearradius_site.agent.policy.studies import Study
 
 
 def check_plan(plan: Plan, site: str, policy: Policy, study: Study | None) -> Study:
-    """Checked before a table is touched, and again before every send."""
+    """Refuse a plan that the owner has not allowed. This is asked again before every send."""
     others = [name for name in plan.sites if name != site]
     if study and study.proposal:
         _check_proposed_terms(plan, study.proposal)
@@ -56,7 +56,7 @@ def _check_pinned_parties(plan: Plan, site: str, policy: Policy) -> None:
 
 
 def _check_proposed_terms(plan: Plan, proposal: Proposal) -> None:
-    """A job may leave out some of the study's sites, and may add nothing."""
+    """Refuse a plan that adds to the study's terms. It may leave some of the sites out."""
     _require(plan.analyst == proposal.analyst, Reason.ANALYSTS)
     _require(plan.analyst_key in (None, proposal.analyst_key), Reason.STUDY_KEY)
     for name, table in plan.tables.items():

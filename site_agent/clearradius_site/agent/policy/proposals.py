@@ -16,7 +16,7 @@ from clearradius_site.client.connection import Connection
 
 
 def find_proposal(offered: Sequence[Proposal], purpose: str, code: str) -> Proposal:
-    """The proposal that `code` was made for. If there is none, the error says what differs."""
+    """Find the proposal that `code` was made for. If there is none, say what differs."""
     code = checked_code(code)
     for proposal in offered:
         if proposal.code == code:

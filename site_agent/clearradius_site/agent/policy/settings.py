@@ -17,7 +17,7 @@ def existing(path: Path) -> Path:
 def set_table(
     policy: PolicyFile, name: str, source: Path | None, id_column: str | None, scale: str | None
 ) -> None:
-    """What is not given stays as it was."""
+    """Add a table to the policy, or change it. What is not given stays as it was."""
     if source is None and name not in policy.read().tables:
         raise InputError(f"Give the file of the new table '{name}'.")
     with policy.edit() as document:
