@@ -101,6 +101,10 @@ class Findings(FrozenModel):
     """At the target, for each partner that it gives a weight."""
     linkage: dict[str, Linkage] = {}  # noqa: RUF012
     """How the records were linked with each partner or, at a partner, with the target."""
+    treatments: dict[str, tuple[str, ...]] = {}  # noqa: RUF012
+    """This site's columns, under the name of what its space did to them."""
+    components: int = 0
+    """How many principal components this site clustered on, or 0 if it used the columns."""
     warnings: tuple[str, ...] = ()
 
 

@@ -20,6 +20,8 @@ from clearradius_site.methods.messages import FinalLabels
 from clearradius_site.numerics.blocks import single_threaded_blas, spans
 from clearradius_site.numerics.sampling import evenly
 from clearradius_site.protocol.machine import Outcome
+from clearradius_site.summarise.treatments import columns_by_treatment
+from clearradius_site.summary.space import Scaled
 from clearradius_site.summary.summary import Summary
 from clearradius_site.tables import Table
 
@@ -55,6 +57,8 @@ def conclude(outcome: Outcome, summary: Summary, table: Table) -> tuple[Result, 
     findings = Findings(
         **_job_facts(outcome, summary),
         clusters=len(order),
+        treatments=columns_by_treatment(site.view.space, table.encoding, summary.scale),
+        components=0 if isinstance(site.view.space, Scaled) else model.prototypes.shape[1],
         rounds=fit.rounds,
         stopped=fit.stopped,
         movement=fit.movement,

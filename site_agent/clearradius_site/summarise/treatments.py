@@ -4,7 +4,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clearradius_site.summarise.column_statistics import SortedColumns, means, variances
-from clearradius_site.summary.space import Mask
+from clearradius_site.summary.components import ComponentsV2
+from clearradius_site.summary.space import Mask, Scaled, Space
+from clearradius_site.summary.summary import Scale
 from clearradius_site.tables import Encoding
 
 Treatments = NDArray[np.str_]
@@ -35,6 +37,24 @@ def choose_treatments(columns: SortedColumns, encoding: Encoding) -> Treatments:
     ]
     conditions, treatments = zip(*first_that_applies, strict=True)
     return np.asarray(np.select(conditions, treatments, default="measurement"))
+
+
+def columns_by_treatment(
+    space: Space, encoding: Encoding, scale: Scale
+) -> dict[str, tuple[str, ...]]:
+    """List a table's columns under what its fitted space does to them."""
+    if isinstance(space, ComponentsV2):
+        is_skewed = space.logged & (space.treatments == "measurement")
+        treatments = np.where(is_skewed, "skewed measurement", space.treatments)
+    else:
+        standardised = "standardised" if isinstance(space, Scaled) else "version 1"
+        treatment = standardised if scale == "auto" else "as given"
+        treatments = np.where(encoding.is_covariate, "covariate", treatment)
+    names = np.array([feature.column for feature in encoding.features])
+    return {
+        treatment: tuple(dict.fromkeys(names[treatments == treatment].tolist()))
+        for treatment in dict.fromkeys(treatments.tolist())
+    }
 
 
 def _find_counts(columns: SortedColumns, encoding: Encoding, is_open: Mask) -> Mask:

@@ -7,6 +7,7 @@ from clearradius_shared.plan import Assignment
 from clearradius_site.jobs.result import Findings
 from clearradius_site.outputs.formats import counted, listed, named
 from clearradius_site.outputs.report import wording
+from clearradius_site.outputs.report.treatment_wording import treatment_sentences
 from clearradius_site.outputs.summary_file import SummaryFile
 from clearradius_site.protocol.statistics import SiteStatistics
 
@@ -22,6 +23,7 @@ def methods_paragraph(
     )
     sentences = [
         *_about_sites(findings, summary),
+        *treatment_sentences(findings),
         *_about_fit(findings, summary),
         *_about_statistics(summary, statistics),
         f"Software: {software}.",
