@@ -1,7 +1,6 @@
 """Each rule of the policy, as the analyst meets it."""
 
 import hashlib
-import threading
 from datetime import date, timedelta
 
 from sqlalchemy import update
@@ -9,13 +8,13 @@ from sqlalchemy import update
 from clearradius.request import build_request
 from clearradius_shared.cost import most_matrices
 from clearradius_shared.errors import Reason
+from clearradius_site.agent.journal import Journal
 from clearradius_site.agent.policy import settings, studies
 from clearradius_site.agent.policy.rules import Policy
 from clearradius_site.agent.store import schema
-from clearradius_site.agent.store.jobs import list_jobs
 from clearradius_site.agent.store.table_versions import live_versions
 from clearradius_site.client.connection import Unavailable
-from support.owners import PURPOSE, eventually, write_table
+from support.owners import PURPOSE, write_table
 from support.steps import Step
 
 
@@ -95,15 +94,14 @@ def test_a_job_that_could_pass_the_cap_sends_nothing_and_a_new_version_starts_af
 
 
 def test_a_running_job_reserves_its_greatest_cost_until_it_ends(pair):
-    resume = threading.Event()
-    pair.clinic.before_send = lambda step: resume.wait(60)
-    waiting = pair.submit()
-    (job,) = eventually(lambda: list_jobs(pair.lab.site))
-    pair.lab.set(max_matrices=2 * most_matrices(job.plan, "lab") - 1)
+    site, plan = pair.lab.site, pair.run().plan
+    pair.lab.ended(plan.job)
+    (version,) = live_versions(site)
+    pair.lab.set(max_matrices=version.matrices + 2 * most_matrices(plan, "lab") - 1)
+    other = Journal(site, plan.model_copy(update={"job": "0" * 32}))
+    other.admit(version)
     assert refusal(pair) == (Reason.MAX_MATRICES, ["failure"])
-    pair.analyst.cancel(waiting)
-    pair.lab.ended(waiting)
-    resume.set()
+    other.end("It was cancelled.")
     assert pair.run().failure is None
 
 
