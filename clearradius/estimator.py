@@ -26,6 +26,7 @@ from clearradius_shared.plan import JobRequest
 from clearradius_site.jobs.result import Result
 from clearradius_site.methods.tiers import TIERS
 from clearradius_site.outputs.warnings import warnings
+from clearradius_site.summarise.passes import place_all
 from clearradius_site.summary.summary import Scale
 
 log = logging.getLogger(__name__)
@@ -234,5 +235,5 @@ class CollaborativeClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc
 
 def _coordinates(site: PreparedSite, method: MethodName, rows: NDArray[np.intp]) -> NDArray[Any]:
     """Place some of a table's rows in the site's space. A row without values lies at the centre."""
-    points = site.summary.views[method].space.place(site.table.with_gaps(rows))
+    points = place_all(site.table, rows, site.summary.views[method].space)
     return np.where(site.table.present[rows, None], points, 0)

@@ -11,6 +11,8 @@ from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from clearradius import CollaborativeClustering
+from clearradius_site.summarise import build
+from clearradius_site.tables.sparse import SparseValues
 from support.blobs import blobs
 
 CANNOT_APPLY = dict.fromkeys(
@@ -50,6 +52,24 @@ def test_sparse_matrices_give_the_result_of_dense_ones(layout):
     model, expected = CollaborativeClustering(3).fit(tables), CollaborativeClustering(3).fit(dense)
     np.testing.assert_allclose(model.memberships_, expected.memberships_, atol=1e-6)
     np.testing.assert_allclose(model.predict_proba(tables), model.predict_proba(dense), atol=1e-6)
+
+
+def test_a_sparse_matrix_is_never_dense_as_a_whole(monkeypatch):
+    monkeypatch.setattr(build, "_FIT_CELLS", 0)  # The sample for the space is then 1,000 rows.
+    records, columns, random = 3000, 600, np.random.default_rng(0)
+    rows = np.repeat(np.arange(records), 10)
+    cells = rows, 2 * random.integers(columns // 2, size=len(rows)) + rows % 2
+    counts = sparse.csr_array((np.ones(len(rows)), cells), shape=(records, columns))
+    read, largest = SparseValues.__getitem__, []
+
+    def spy(values, rows):
+        largest.append(len(block := read(values, rows)))
+        return block
+
+    monkeypatch.setattr(SparseValues, "__getitem__", spy)
+    model = CollaborativeClustering(2, keep_unrelated=True).fit([counts, counts])
+    model.predict([counts, counts])
+    assert max(largest) == 1000
 
 
 def test_a_pickled_model_predicts_the_same(fitted):

@@ -13,8 +13,10 @@ from clearradius_site.methods.interface import Matrix, Model, Peers, SiteContext
 from clearradius_site.methods.messages import Selection
 from clearradius_site.methods.tiers import FUZZY, SUB_CLEAR
 from clearradius_site.numerics.blocks import map_blocks, spans
-from clearradius_site.numerics.sampling import evenly
+from clearradius_site.numerics.sampling import Indices, evenly
 from clearradius_site.summary.space import Space
+
+_REACH_RECORDS = 5000
 
 
 @dataclass(frozen=True)
@@ -41,8 +43,13 @@ class Source:
     def of_means(cls, site: SiteContext) -> Self:
         return cls(lambda blocks: lambda i: site.points(blocks[i]), site.view.means.shape[1])
 
-    def points(self, records: Selection) -> Matrix:
-        return _placed(self.blocks([records])(0), self.space)
+    def points(self, records: Indices) -> Matrix:
+        """Place some records, a block at a time, since rows may be far wider than points."""
+
+        def place(span: slice) -> Matrix:
+            return _placed(self.blocks([records[span]])(0), self.space)
+
+        return np.concatenate([place(span) for span in spans(max(1, len(records)), self.width)])
 
 
 @dataclass(frozen=True)
@@ -95,7 +102,12 @@ def finish(
 
         return map_blocks(work, range(len(blocks)), load)
 
-    reach = fixed.reach if fixed else next(over([evenly(np.arange(records), 5000)], _reach))
+    if fixed:
+        reach = fixed.reach
+    else:
+        some = evenly(np.arange(records), _REACH_RECORDS)
+        theirs = peers_of(peers, some)
+        reach = _reach(_Block(model, plan, source.points(some), None, present[some], theirs))
     memberships = np.empty((clusters, records), site.view.means.dtype)
     labels, tiers = np.empty(records, np.int16), np.empty(records, np.int8)
     far, sums = np.empty(records, bool), np.zeros((clusters, 2))

@@ -24,6 +24,8 @@ _Cell = tuple[NDArray[np.int32], dict[MethodName, Points], NDArray[np.float64]]
 # A larger table is first cut into cells of similar records, which are grouped in cache.
 _CELL_RECORDS = 16_000
 _GUIDES_PER_CELL = 100
+# With more columns than this, a cell's rows are too large to hold at once.
+_WIDE_COLUMNS = 500
 
 
 def place_all(table: Table, rows: Indices, space: Space) -> Rows:
@@ -72,7 +74,7 @@ def new_groups(
 ) -> tuple[NDArray[np.int32], Views]:
     """Form groups among `rows`, of which there are at least `size`."""
     cells = _cells(table, rows, spaces["joint"], size)
-    done = _over(table, [rows[cell] for cell in cells], _group_cell, spaces, size)
+    done = _group_cells(table, [rows[cell] for cell in cells], spaces, size)
     groups, count = np.empty(len(rows), np.int32), 0
     means: dict[MethodName, Points] = {}
     scatter = np.zeros(())
@@ -109,13 +111,28 @@ def _find_cells(rows: Rows, space: Space, nodes: NDArray[np.int32], cuts: Points
     return descend(space.place(rows), nodes, cuts).astype(np.uint16)  # sorted by radix
 
 
-def _group_cell(rows: Rows, spaces: Spaces, size: int) -> _Cell:
+def _group_cells(
+    table: Table, cells: Sequence[Indices], spaces: Spaces, size: int
+) -> Iterator[_Cell]:
+    """Group each cell's rows. Those of a wide table are placed in the spaces a block at a time."""
+    if table.values.shape[1] <= _WIDE_COLUMNS:
+        yield from _over(table, cells, _group_rows, spaces, size)
+        return
+    for cell in cells:
+        points = {name: place_all(table, cell, space) for name, space in spaces.items()}
+        yield _group_points(points, spaces, size)
+
+
+def _group_rows(rows: Rows, spaces: Spaces, size: int) -> _Cell:
+    return _group_points({name: space.place(rows) for name, space in spaces.items()}, spaces, size)
+
+
+def _group_points(points: dict[MethodName, Rows], spaces: Spaces, size: int) -> _Cell:
     """Group one cell, and return its groups with their means and scatter."""
-    points = {name: space.place(rows) for name, space in spaces.items()}
     groups = form_groups(points["joint"], size, spaces["joint"].grain)
     counts = np.bincount(groups)
     means = {
-        name: (group_sums(each, groups, len(counts)) / counts[:, None]).astype(rows.dtype)
+        name: (group_sums(each, groups, len(counts)) / counts[:, None]).astype(each.dtype)
         for name, each in points.items()
     }
     residuals = points["joint"] - means["joint"].take(groups, axis=0)
