@@ -25,6 +25,8 @@ _GRID_STEPS = 15
 # The grid ends here, so that it says nothing of the longest follow-up.
 _GRID_QUANTILE = 0.95
 _MAX_COVARIATE_LEVELS = 30
+# A Cox fit takes about a millisecond per distinct time, so beyond this many, neighbours are tied.
+_MAX_COX_TIMES = 5000
 
 Mask = NDArray[np.bool_]
 
@@ -197,10 +199,12 @@ def _cox(time: Floats, event: Mask, design: Floats) -> list[tuple[float, float]]
 
     if np.linalg.matrix_rank(design) < design.shape[1]:
         return None
+    distinct, ranks = np.unique(time, return_inverse=True)
+    ranks = ranks * min(len(distinct), _MAX_COX_TIMES) // len(distinct) + 1
     try:
         # A level without events makes its own coefficient run off, which leaves the others right.
         with warnings.catch_warnings(action="ignore"):
-            fit = PHReg(time, design, status=event.astype(int), ties="efron").fit()
+            fit = PHReg(ranks, design, status=event.astype(int), ties="efron").fit()
             return list(zip(fit.params.tolist(), fit.bse.tolist(), strict=True))
     except np.linalg.LinAlgError:
         return None
