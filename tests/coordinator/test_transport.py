@@ -1,11 +1,14 @@
 """How a member's client treats the environment's proxies, and a request to wait."""
 
+import threading
+import time
 from datetime import UTC, datetime, timedelta
 from email.utils import format_datetime
 
 import httpx
 import pytest
 
+from clearradius_site.agent.backoff import retry
 from clearradius_site.client import transport
 from clearradius_site.client.connection import Unavailable
 from clearradius_site.client.proxies import environment_proxy
@@ -59,3 +62,15 @@ def test_the_coordinators_own_retry_after_reaches_the_caller(tmp_path):
         for _ in range(100):
             service.member("a").me()
     assert raised.value.retry_after == 1
+
+
+def test_the_agent_waits_as_long_as_it_was_asked_to():
+    attempts = []
+
+    def busy_at_first():
+        attempts.append(time.monotonic())
+        if len(attempts) == 1:
+            raise Unavailable("Busy.", retry_after=0.4)
+
+    retry(busy_at_first, threading.Event(), when=lambda _: True)
+    assert attempts[1] - attempts[0] >= 0.39

@@ -2,8 +2,9 @@
 
 from collections.abc import Sequence
 
+from clearradius_shared.cost import largest_envelope_bytes
 from clearradius_shared.errors import JobError, Reason
-from clearradius_shared.limits import MIN_GROUP_SIZE
+from clearradius_shared.limits import MAX_MESSAGE_BYTES, MIN_GROUP_SIZE
 from clearradius_shared.messages import Address, Part
 from clearradius_shared.plan import Plan, PublicKeys
 
@@ -15,6 +16,16 @@ def check_own_key(plan: Plan, site: str, keys: PublicKeys) -> None:
     """Refuse a plan that lists other keys for this site than its own."""
     if plan.keys.get(site) != keys:
         raise JobError(Reason.KEY_SUBSTITUTED)
+
+
+def check_size(plan: Plan, records: int) -> None:
+    """Refuse a plan whose messages about the target's `records` could not be sent."""
+    if (size := largest_envelope_bytes(plan, records)) > MAX_MESSAGE_BYTES:
+        raise JobError(
+            Reason.TOO_LARGE,
+            f"With {records:,} records and {plan.clusters[-1]} clusters, one message could take "
+            f"{size:,} bytes, and the limit is {MAX_MESSAGE_BYTES:,}; ask for fewer clusters.",
+        )
 
 
 def check_model(plan: Plan, fitted: Plan) -> None:

@@ -109,6 +109,8 @@ class SiteMachine:
     def _job(self, summary: Summary, model: StoredModel | None) -> Script[None]:
         plan = self._plan
         rounds.check_ready(plan, self._name, summary, model)
+        if self._name == plan.target:
+            guards.check_size(plan, len(summary.groups))
         linked = yield from self._linker.run(self._link_step, self._report)
         self.linked = {self._name: len(linked.records)} | {
             partner: linked.linkage[partner].linked for partner in linked.held
