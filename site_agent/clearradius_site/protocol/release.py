@@ -42,13 +42,15 @@ _NOTHING = Content("nothing", b"")
 
 @dataclass(frozen=True)
 class Outgoing:
+    """One envelope, with the account of it that goes into the ledger."""
+
     step: int
     kind: Kind
     payload: bytes
     """The exact bytes to send."""
     releases: tuple[Release, ...] = ()
     plain_digest: str = ""
-    """A hash of the contents before sealing: the same whenever the step is computed again."""
+    """This hash of the contents before sealing is the same whenever the step is repeated."""
 
     @property
     def matrices(self) -> int:
@@ -60,7 +62,7 @@ class Outgoing:
 
 
 def failure(step: int, reason: Reason) -> Outgoing:
-    """A code from a fixed list. No exception text, since it may quote the table."""
+    """Build a failure with a code from the fixed list. An exception's text may quote the table."""
     payload = frame(EnvelopeHead(kind="failure", reason=reason))
     told = Release(
         what=f"failure code '{reason}'",
@@ -73,6 +75,7 @@ def failure(step: int, reason: Reason) -> Outgoing:
 
 
 def done(step: int) -> Outgoing:
+    """Build the empty envelope with which a site ends a job."""
     return Outgoing(step, "done", frame(EnvelopeHead(kind="done")))
 
 
