@@ -56,8 +56,8 @@ class Reason(StrEnum):
     TABLE_UNREADABLE = "table_unreadable", "cannot read its table (its owner can run 'site check')"
     NO_OVERLAP = (
         "no_overlap",
-        "shares almost no records with the target; the IDs are spelled differently, or a table "
-        "needs transposed = true",
+        "shares almost no records with the target; the IDs are spelled differently, a table "
+        "needs transposed = true, or the columns under [link] are mixed up",
     )
     LINK_FIELDS = (
         "link_fields",

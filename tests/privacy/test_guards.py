@@ -14,8 +14,8 @@ from clearradius_site.protocol.sealing import SiteSeal
 from support.federation import identity_of, job_secret, plan_of, run_job
 from support.steps import Step
 
-# In `classic`, the two steps from here on carry partitions of one shape, whatever the data.
-ROUND = Step.ROUNDS + 1
+# In `classic`, the two steps from here on carry partitions of one shape. The openings precede them.
+ROUND = Step.ROUNDS + 3
 PLAN = plan_of(method="classic", tol=0, max_rounds=3)
 
 

@@ -28,4 +28,6 @@ def test_only_the_release_module_builds_what_is_sent():
         if tools & set(imported(node))
         or (isinstance(node, ast.Call) and getattr(node.func, "id", None) == "Outgoing")
     }
-    assert builders == {"protocol/release.py", "protocol/rounding.py"}
+    assert builders == {
+        f"protocol/{name}.py" for name in ("release", "release_after_job", "rounding")
+    }

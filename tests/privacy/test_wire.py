@@ -165,7 +165,7 @@ def traffic(seen):
                 envelopes[site, step[1], int(step[2])].append(body)
             else:
                 others.append((request.method, url.path, body))
-            assert parse_qs(url.query).keys() <= {"offset", "size", "wait", "tag"}
+            assert parse_qs(url.query).keys() <= {"offset", "size", "wait", "tag", "limit"}
     return envelopes, others
 
 
