@@ -8,7 +8,6 @@ from clearradius_shared.limits import MAX_RECORDS
 from clearradius_site.methods.messages import FinalLabels, Opening
 from clearradius_site.protocol import guards
 from clearradius_site.protocol.bounds import bounds_for
-from clearradius_site.protocol.release import Outbox
 from clearradius_site.summarise.build import summarise
 from support.federation import SITES, blobs, plan_of, run_job, table_of
 
@@ -34,12 +33,9 @@ def test_only_a_plan_that_needs_more_than_the_limit_is_refused():
     assert refused.value.reason == Reason.TOO_LARGE
 
 
-def test_the_target_refuses_before_it_builds_any_message(monkeypatch):
+def test_the_target_refuses_in_the_first_step(monkeypatch):
     summaries = {site: summarise(table_of(blobs(seed))) for seed, site in enumerate(SITES)}
-    # The sites start in name order, so none builds a message before this target.
-    plan = plan_of(target=min(SITES))
+    plan = plan_of()
     monkeypatch.setattr(guards, "MAX_MESSAGE_BYTES", largest_envelope_bytes(plan, 1))
-    monkeypatch.delattr(Outbox, "linking")
-    with pytest.raises(JobError) as refused:
-        run_job(plan, summaries)
-    assert refused.value.reason == Reason.TOO_LARGE
+    site, step, error = run_job(plan, summaries).failure
+    assert (site, step, error.reason) == (plan.target, 0, Reason.TOO_LARGE)
