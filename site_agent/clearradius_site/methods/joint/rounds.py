@@ -34,6 +34,9 @@ from clearradius_site.methods.messages import (
     StopReason,
 )
 
+# Drawn labels and rounding keep moving about this share of the memberships' own uncertainty.
+_FLICKER = 0.2
+
 
 def lead(site: SiteContext, decision: Decision, start: Clustering) -> Steps[Fit]:
     """The target's rounds. `start` has memberships for the opened records only."""
@@ -57,7 +60,7 @@ def lead(site: SiteContext, decision: Decision, start: Clustering) -> Steps[Fit]
         before, memberships = memberships, model.posterior(own, site.peers(partitions))
         model = JointModel.fit(everyone, memberships, doubt)
         movement.append(moved_share(before, memberships))
-        news, stopped = (), _reason_to_stop(site, movement)
+        news, stopped = (), _reason_to_stop(site, movement, memberships)
     yield Outbound(Stop.of(stopped))
 
     return Fit(
@@ -106,9 +109,12 @@ def moved_share(before: Matrix, after: Matrix) -> float:
     return float(np.abs(after - before).sum(axis=1)[before.any(axis=1)].mean() / 2)
 
 
-def _reason_to_stop(site: SiteContext, movement: list[float]) -> StopReason | None:
+def _reason_to_stop(
+    site: SiteContext, movement: list[float], memberships: Matrix
+) -> StopReason | None:
     plan = site.plan
-    enough = plan.tol if site.exact else max(plan.tol, tuning.SETTLED_MOVEMENT)
+    flicker = tuning.SETTLED_MOVEMENT + _FLICKER * (1 - memberships.max(axis=1).mean())
+    enough = plan.tol if site.exact else max(plan.tol, flicker)
     # The first round is compared with the openings, so it cannot show that the rounds have settled.
     if plan.tol and len(movement) > 1 and movement[-1] <= enough:
         return "converged"
