@@ -16,9 +16,11 @@ from numpy.typing import NDArray
 from sklearn.datasets import load_iris
 
 from clearradius.request import build_request
-from clearradius.simulation.memory import tables_in_memory
+from clearradius.simulation.driver import run_machines
+from clearradius.simulation.memory import MemoryTransport, tables_in_memory
 from clearradius.simulation.runner import result_of, run_job
 from clearradius_shared.api import DEFAULT_TABLE
+from clearradius_shared.plan import JobRequest
 from clearradius_site.methods.comparing import accuracy, match_labels
 from clearradius_site.methods.tiers import FUZZY
 from clearradius_site.numerics.compiled import announce_compiling
@@ -38,7 +40,6 @@ class Run:
     """The columns are in the order of the true classes."""
     fuzzy: NDArray[np.bool_]
     accuracy: float
-    step_seconds: Array
 
 
 @dataclass(frozen=True)
@@ -70,10 +71,10 @@ def ninety_points(classes: NDArray[np.int64], seed: int) -> list[Array]:
     ]
 
 
-def collaborate(
-    arrays: Sequence[Array], classes: NDArray[np.int64], alpha: object, **options: Any
-) -> Run:
-    """Run one job with the first array's site as the target."""
+def prepare_job(
+    arrays: Sequence[Array], alpha: object, **options: Any
+) -> tuple[MemoryTransport, JobRequest]:
+    """Set up one job with the first array's site as the target."""
     tables = {f"Data {i}": table_from_data(x, name=f"Data {i}") for i, x in enumerate(arrays, 1)}
     request = build_request(
         dict.fromkeys(tables, DEFAULT_TABLE),
@@ -85,19 +86,19 @@ def collaborate(
         keep_unrelated=True,
         **options,
     )
-    sites = tables_in_memory(request, tables, "none", order=given_order(np.arange(len(classes))))
-    clock: list[float] = []
-    result = result_of(run_job(sites, request, lambda _: clock.append(perf_counter())))
-    u = result.memberships[:, match_labels(classes, result.memberships, 3)].astype(np.float64)
-    return Run(u, result.tiers == FUZZY, accuracy(classes, result.labels), np.diff(clock))
+    order = given_order(np.arange(len(arrays[0])))
+    return tables_in_memory(request, tables, "none", order=order), request
 
 
-def both(
-    arrays: Sequence[Array], classes: NDArray[np.int64], alpha: object, **options: Any
-) -> tuple[Run, Run]:
+def both(arrays: Sequence[Array], classes: NDArray[np.int64], alpha: object) -> tuple[Run, Run]:
     """Run the same job without and with the clear radius."""
-    plain = collaborate(arrays, classes, alpha, refine=False, **options)
-    return plain, collaborate(arrays, classes, alpha, refine=True, **options)
+
+    def run(refine: bool) -> Run:
+        result = result_of(run_job(*prepare_job(arrays, alpha, refine=refine)))
+        u = result.memberships[:, match_labels(classes, result.memberships, 3)].astype(np.float64)
+        return Run(u, result.tiers == FUZZY, accuracy(classes, result.labels))
+
+    return run(refine=False), run(refine=True)
 
 
 def run_experiments(out: Path, on_notice: Callable[[str], None]) -> Experiments:
@@ -118,7 +119,7 @@ def run_experiments(out: Path, on_notice: Callable[[str], None]) -> Experiments:
             f"{a:.1f} + {0.8 - a:.1f}": both(arrays, classes, _unequal(a, 0.8 - a))
             for a in np.arange(1, 8) * 0.1
         }
-        timed = both(arrays, classes, 0.2, tol=0, max_rounds=_TIMED_ROUNDS + 1)
+        times = _round_times(arrays)
         flowers = both([sepals, petals], iris.target, 0.2)
 
     by_draw = _counts({str(seed): runs for seed, runs in enumerate(draws)}, "draw")
@@ -127,7 +128,7 @@ def run_experiments(out: Path, on_notice: Callable[[str], None]) -> Experiments:
         "table_1": _table_one(*draws[median], classes),
         "equal_alpha": _counts(equal),
         "unequal_alpha": _counts(unequal),
-        "time_per_round": _round_times(*timed),
+        "time_per_round": times,
         "iris": _counts({"0.20": flowers}),
     }
     for name, table in tables.items():
@@ -144,14 +145,24 @@ def _unequal(second: float, third: float) -> list[list[float]]:
     return [[0, second, third], [second, 0, third], [second, third, 0]]
 
 
-def _round_times(before: Run, after: Run) -> pl.DataFrame:
-    # The last step is the stop, and the rounds come just before it.
-    timed = slice(-_TIMED_ROUNDS - 1, -1)
+def _round_times(arrays: Sequence[Array]) -> pl.DataFrame:
+    """Time each round of a job that never stops early, without and with the clear radius."""
+
+    def milliseconds(refine: bool) -> Array:
+        transport, request = prepare_job(
+            arrays, 0.2, refine=refine, tol=0, max_rounds=_TIMED_ROUNDS + 1
+        )
+        summaries = {name: site.summary for name, site in transport.sites.items()}
+        clock: list[float] = []
+        run_machines(request, summaries, on_step=lambda: clock.append(perf_counter()))
+        # The last step is the stop, and the rounds come just before it.
+        return np.round(1000 * np.diff(clock)[-_TIMED_ROUNDS - 1 : -1], 2)
+
     return pl.DataFrame(
         {
             "round": np.arange(1, _TIMED_ROUNDS + 1),
-            "ms_before": (1000 * before.step_seconds[timed]).round(2),
-            "ms_after": (1000 * after.step_seconds[timed]).round(2),
+            "ms_before": milliseconds(refine=False),
+            "ms_after": milliseconds(refine=True),
         }
     )
 

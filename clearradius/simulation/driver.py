@@ -43,23 +43,27 @@ def run_machines(
     keys: Mapping[str, MatchKeys] | None = None,
     models: Mapping[str, StoredModel] | None = None,
     on_progress: OnProgress = ignore_progress,
+    on_step: Callable[[], None] = lambda: None,
     keep_sent: bool = False,
 ) -> dict[str, SiteMachine]:
     """Run a job to its end and return every site's finished machine.
 
     Without `keys`, records link by their exact IDs. `models` are those of the earlier job, when
-    records are being assigned. With `keep_sent`, each machine keeps the matrices that it sent.
+    records are being assigned. `on_step` is called as each step begins. With `keep_sent`, each
+    machine keeps the matrices that it sent.
     """
     public = {site: Identity.generate().public for site in request.sites}
     plan = Plan(**request.model_dump(), job=secrets.token_hex(16), analyst="local", keys=public)
     keys = keys or {site: exact_keys(summary) for site, summary in summaries.items()}
     machines = direct_machines(plan, summaries, keys, models or {}, on_progress, keep_sent)
     threaded = bool(plan.partners) and len(summaries[plan.target].rows) >= _THREADED_RECORDS
-    _relay(plan, machines, threaded)
+    _relay(plan, machines, threaded, on_step)
     return machines
 
 
-def _relay(plan: Plan, machines: Mapping[str, SiteMachine], threaded: bool) -> None:
+def _relay(
+    plan: Plan, machines: Mapping[str, SiteMachine], threaded: bool, on_step: Callable[[], None]
+) -> None:
     """Stand in for the coordinator's service: pass envelopes on until every site is done."""
     bytes_sent = dict.fromkeys(plan.sites, 0)
     posted: dict[str, bytes] = {}
@@ -75,6 +79,7 @@ def _relay(plan: Plan, machines: Mapping[str, SiteMachine], threaded: bool) -> N
             raise JobError(error.reason, error.detail or error.reason.explain(site)) from None
 
     while True:
+        on_step()
         if threaded:
             outgoing = for_each_site(advance, plan.sites)
         else:

@@ -66,13 +66,13 @@ def test_a_large_table_is_rehearsed_on_whole_groups(monkeypatch):
 
 
 def test_the_page_states_the_figures_and_the_policy_and_quotes_no_record(tmp_path):
-    table = table_of(blobs(), [f"-secret-{n}" for n in range(120)], ["hiv_a", "hiv_b", "hiv_c"])
+    table = table_of(blobs(), [f"-hidden-{n}" for n in range(120)], ["hiv_a", "hiv_b", "hiv_c"])
     text = written(tmp_path / "page.html", table, site=MARKUP).read_text("utf-8")
     trial = rehearsal.rehearse(table, summarise(table), 3, run_machines)
     for share in (trial.labels, trial.messages, trial.ceiling):
         assert f">{share:.0%}<" in text
     assert "Exact jobs are refused." in text and "all equal" not in text
-    assert not re.search("secret|hiv_|<img", text)
+    assert not re.search("hidden-|hiv_|<img", text)
 
 
 @pytest.mark.parametrize("records", [5, 12, 300])
