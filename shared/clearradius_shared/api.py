@@ -221,7 +221,7 @@ class JobStatus(FrozenModel):
         if self.state == State.QUEUED:
             return "queued"
         if self.progress and self.progress.stage == Stage.CLUSTERING and self.round:
-            return f"{self.progress.stage}, round {self.round}"
+            return f"{self.progress.stage}, round {self.round + 1}"
         return str(self.progress or Stage.SIGNING)
 
     @property

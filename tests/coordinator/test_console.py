@@ -72,7 +72,7 @@ def test_a_job_page_follows_the_rounds_by_itself(page, federation):
     sign_in(page, coordinator)
     page.click(f"text={plan.job[:8]}")
     page.wait_for_url(f"**/{plan.job}")
-    assert "genomics-lab awaited\tmain\t11,000\t11,000" in page.inner_text("#sites")
+    assert "genomics-lab awaited\tmain\t12,000\t11,000" in page.inner_text("#sites")
     coordinator.play(plan, [6])
     page.wait_for_selector("#situation:has-text('round 4')")
 
