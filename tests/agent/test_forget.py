@@ -26,7 +26,9 @@ def approved(site, extra=LEAVER):
 def test_a_greatest_value_and_a_level_that_only_the_record_had_are_gone(site):
     version = approved(site)
     assert files_holding(site.folder, b"47.125") and files_holding(site.folder, b"leprosy")
+    reach = TableStore(site).open(version.copy).table.encoding.features[0].reach
     forget(site, ["patient-x"])
+    assert not files_holding(site.folder, repr(reach).encode())
     assert not files_holding(site.folder, b"47.125") and not files_holding(site.folder, b"leprosy")
     again = TableStore(site).reread("main")
     assert (again.id, again.approved) == (version.id, True)

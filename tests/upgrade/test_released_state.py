@@ -7,6 +7,8 @@ import pandas as pd
 import pytest
 from sklearn.metrics import adjusted_rand_score
 
+from clearradius_site.agent.state import Site
+from clearradius_site.agent.table_store import TableStore
 from support.blobs import blobs, write_sites
 from support.command import clearradius
 from support.institutions import PURPOSE, Institutions
@@ -27,6 +29,15 @@ def write_tables(folder, rows):
 
 def memberships(folder):
     return pd.read_csv(folder / "memberships.csv", index_col=0)
+
+
+def summary_at(state):
+    """Read the table again, as `site check` does, and return its approved summary."""
+    with Site(state) as site:
+        store = TableStore(site)
+        version = store.reread("main")
+        assert version.approved
+        return store.open(version.copy).summary
 
 
 def test_a_released_deployment_carries_on(tmp_path):
@@ -64,9 +75,23 @@ def test_a_released_deployment_carries_on(tmp_path):
         new.run("clinic", "results", job, "--out", tmp_path / "after")
         pd.testing.assert_frame_equal(memberships(tmp_path / "after")[before.columns], before)
 
+        released = summary_at(new.state("lab"))
         new.serve(*SITES)
         placing = new.run("ada", "submit", "--assign", job, "--watch").stdout.split()[0]
         assigned, fresh = (memberships(new.results(each)) for each in (placing, new.cluster()))
+
+        kept = summary_at(new.state("lab"))
+        new.run("lab", "approve", PURPOSE, "--refit")
+        refitted, after_refit = (
+            summary_at(new.state("lab")),
+            memberships(new.results(new.cluster())),
+        )
+    assert (kept.groups == released.groups).all()
+    assert (kept.views["joint"].means == released.views["joint"].means).all()
+    assert refitted.views["joint"].fingerprint != released.views["joint"].fingerprint
+    # Each released group lies whole in one group of the refitted version.
+    assert len(set(zip(released.groups, refitted.groups, strict=True))) == len(set(released.groups))
+    assert adjusted_rand_score(after_refit["cluster"], fresh["cluster"]) == 1
     assert len(assigned) == len(fresh) == 239
     assert forgotten not in assigned.index and forgotten not in fresh.index
     assert assigned["cluster"][before.index].equals(before["cluster"])

@@ -1,5 +1,6 @@
 """Removes forgotten records from a table, and their values from its encoding and notes."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -51,10 +52,10 @@ def _ranges(table: Table) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
 
 
 def _narrowed(feature: Feature, least: float, most: float) -> Feature:
-    """Pull in an end of the accepted range that no record reaches."""
+    """Fit the accepted range to the records, if it has an end that none of them reaches."""
     slack = _ROUNDING * max(abs(least - feature.offset), abs(most - feature.offset))
-    if feature.least < least - 2 * slack:
-        feature = feature._replace(least=least - slack)
-    if feature.most > most + 2 * slack:
-        feature = feature._replace(most=most + slack)
-    return feature
+    if feature.least >= least - 2 * slack and feature.most <= most + 2 * slack:
+        return feature
+    # The reach is a multiple of the furthest value's distance, so it is cut to a power of two.
+    reach = math.ldexp(0.5, math.frexp(feature.reach)[1])
+    return feature._replace(least=least - slack, most=most + slack, reach=reach)
