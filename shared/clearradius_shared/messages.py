@@ -3,15 +3,15 @@
 A job moves in steps. In each, every site posts one envelope and gets back one inbox.
 """
 
-import struct
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import Annotated, Literal, TypeVar
+from typing import Annotated, Literal
 
 from pydantic import Field
 
 from clearradius_shared.errors import JobError, Reason
+from clearradius_shared.framing import LENGTH, Head, locate_bodies
 from clearradius_shared.plan import FrozenModel, Name, Plan
 from clearradius_shared.progress import Count, Progress
 
@@ -119,32 +119,16 @@ class InboxHead(FrozenModel):
     """The coordinator's count so far, for the result's summary. Nothing is computed from it."""
 
 
-Head = TypeVar("Head", bound=FrozenModel)
-_LENGTH = struct.Struct("<I")
-
-
 def frame(head: FrozenModel, bodies: Sequence[Bytes] = ()) -> bytes:
     """Join a JSON head and any number of bodies, each behind its length."""
     pieces = [head.model_dump_json(exclude_defaults=True).encode(), *bodies]
-    return b"".join(item for piece in pieces for item in (_LENGTH.pack(len(piece)), piece))
+    return b"".join(item for piece in pieces for item in (LENGTH.pack(len(piece)), piece))
 
 
 def unframe(data: Bytes, head_type: type[Head]) -> tuple[Head, list[memoryview]]:
-    rest = memoryview(data)
-    pieces: list[memoryview] = []
-    try:
-        # A message has at most two parts a site; the bound keeps junk cheap to refuse.
-        while rest and len(pieces) < 1000:
-            end = _LENGTH.size + _LENGTH.unpack_from(rest)[0]
-            if end > len(rest):
-                break
-            pieces.append(rest[_LENGTH.size : end])
-            rest = rest[end:]
-        if not rest:
-            return head_type.model_validate_json(bytes(pieces[0])), pieces[1:]
-    except (struct.error, IndexError, ValueError):
-        pass
-    raise JobError(Reason.MALFORMED)
+    view = memoryview(data)
+    head, bodies = locate_bodies(lambda start, stop: view[start:stop], len(view), head_type)
+    return head, [view[body.start : body.stop] for body in bodies]
 
 
 def parts_of(labels: Sequence[Label], bodies: Sequence[Bytes]) -> list[Part]:

@@ -91,13 +91,12 @@ async def job_status(
     """Show a job's status, once it has ended or the wait is over."""
     service = service_of(request)
 
-    def current() -> api.JobStatus:
-        return service.scheduler.status(service.scheduler.find(member, job))
-
     def if_ended() -> api.JobStatus | None:
-        return current() if service.scheduler.find(member, job).state.ended else None
+        status = service.scheduler.status_of(member, job)
+        return status if status.state.ended else None
 
-    return await service.poll(WORK, if_ended, wait) or await service.run(current)
+    ended = await service.poll(WORK, if_ended, wait)
+    return ended or await service.run(service.scheduler.status_of, member, job)
 
 
 @router.post("/v1/jobs/{job}/cancel")
