@@ -11,8 +11,8 @@ from clearradius_site.agent.collecting import collect_awaited
 from clearradius_site.agent.releasing import Draft, draft_release, send
 from clearradius_site.agent.state import Site
 from clearradius_site.agent.store.results import find_result
-from clearradius_site.outputs.formats import figure, named, p_value
-from clearradius_site.outputs.table1 import WITHHELD, share_cell, table1_rows
+from clearradius_site.outputs.formats import count_range, figure, named, p_value
+from clearradius_site.outputs.table1 import WITHHELD, table1_rows
 from clearradius_site.protocol.statistics import SiteStatistics, SurvivalStatistics
 
 
@@ -51,8 +51,8 @@ def _show_draft(draft: Draft) -> None:
     if own.survival:
         _show_survival(own.survival)
     say()
-    for omission in own.omissions:
-        say(omission)
+    for sentence in filter(None, (own.treatment, *own.omissions)):
+        say(sentence)
     say(f"Each figure rests on at least {own.group_size} records, and {WITHHELD} is withheld.")
     if own.site != plan.target:
         say(f"They go to the target '{plan.target}', which may pass them on to '{plan.analyst}'.")
@@ -90,7 +90,7 @@ def _show_survival(outcome: SurvivalStatistics) -> None:
         [
             ratio.cluster,
             records or WITHHELD,
-            share_cell(events, records).text,
+            count_range(events),
             _with_interval(ratio.hazard_ratio, ratio.low, ratio.high),
         ]
         for records, events, ratio in zip(

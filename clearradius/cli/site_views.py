@@ -14,6 +14,7 @@ from clearradius_site.agent.policy.proposals import report_decisions
 from clearradius_site.agent.policy.studies import Study, list_studies
 from clearradius_site.agent.state import Site
 from clearradius_site.agent.store.jobs import list_jobs
+from clearradius_site.agent.store.release_history import ReleaseHistory
 from clearradius_site.agent.store.table_versions import TableVersion, live_versions
 from clearradius_site.client.credential import Credential
 from clearradius_site.numerics.cluster import connect
@@ -38,7 +39,11 @@ def show_status(site: Site) -> None:
         [name, *_version_cells(site, current.get(name)), settings.source]
         for name, settings in policy.tables.items()
     ]
-    _section("tables", ["table", "version last read", "records", "matrices", "source"], tables)
+    _section(
+        "tables",
+        ["table", "version last read", "records", "matrices", "releases", "source"],
+        tables,
+    )
     _show_studies(list_studies(site), current)
     _show_proposals(site)
     jobs = [
@@ -50,13 +55,14 @@ def show_status(site: Site) -> None:
 
 def _version_cells(site: Site, version: TableVersion | None) -> list[str]:
     if version is None:
-        return ["not read yet", "", ""]
+        return ["not read yet", "", "", ""]
     number = f"{version.number}, {'approved' if version.approved else 'not approved'}"
     policy = site.policy.read()
     with site.database.transaction(write=False) as connection:
         left = matrices_left(connection, policy, version.id)
     used = f"{version.matrices:,} of {policy.max_matrices:,} released, {left:,} left"
-    return [number, f"{version.records:,}", used]
+    releases = ReleaseHistory.load(site).versions.count(version.id)
+    return [number, f"{version.records:,}", used, f"{releases} of {policy.max_releases}"]
 
 
 def _show_studies(studies: list[Study], current: dict[str, TableVersion]) -> None:

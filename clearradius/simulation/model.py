@@ -7,7 +7,10 @@ from typing import Self
 
 from clearradius_shared.errors import InputError
 from clearradius_site.jobs.stored import StoredModel
+from clearradius_site.outputs.conclude import components_used
+from clearradius_site.outputs.report.treatment_wording import treatment_text
 from clearradius_site.summarise.carry import without_records
+from clearradius_site.summarise.treatments import columns_by_treatment
 from clearradius_site.summary.summary import Summary
 from clearradius_site.tables import Encoding, Table
 
@@ -26,6 +29,12 @@ class FittedSite:
     @classmethod
     def of(cls, table: Table, summary: Summary, model: StoredModel) -> Self:
         return cls(table.encoding, without_records(summary), model)
+
+    def treatment_text(self, name: str) -> str:
+        """Say what was done to this site's columns, as its release would."""
+        space = self.summary.views[self.model.plan.method].space
+        treatments = columns_by_treatment(space, self.encoding, self.summary.scale)
+        return treatment_text(name, treatments, components_used(space, self.model.model))
 
 
 def save_sites(out: Path, sites: Mapping[str, FittedSite]) -> None:

@@ -73,9 +73,13 @@ def run_and_write(simulation: Simulation, transport: Transport, show: ShowProgre
     checks.check_spelling(tables, request.target, job.linked)
     show("Writing the results")
     partners = [tables[partner] for partner in request.partners]
-    summary = write_results(out, job.result, tables[request.target], partners)
+    fitted = fitted_sites(transport, job)
+    treatments = {name: site.treatment_text(name) for name, site in fitted.items()}
+    summary = write_results(
+        out, job.result, tables[request.target], partners, treatments=treatments
+    )
     if not simulation.earlier:
-        save_sites(out, fitted_sites(transport, job))
+        save_sites(out, fitted)
     return replace(job, warnings=tuple(summary.warnings))
 
 

@@ -13,7 +13,7 @@ from sklearn.metrics import adjusted_rand_score as ari
 from clearradius.request import build_request
 from clearradius.simulation.memory import tables_in_memory
 from clearradius.simulation.runner import run_job
-from clearradius_site.outputs.report.treatment_wording import treatment_sentences
+from clearradius_site.outputs.report.treatment_wording import own_treatment_text
 from clearradius_site.summarise.spaces import fit_space
 from clearradius_site.summarise.treatments import columns_by_treatment
 from support import federation
@@ -150,7 +150,7 @@ def test_without_adjust_the_batch_effect_hides_the_classes(table_of):
 
 def test_the_report_says_what_was_done_to_the_columns(table_of):
     tables, _ = batched_tables(table_of, 'adjust = ["batch", "age"]')
-    account = " ".join(treatment_sentences(cluster(tables).findings))
+    account = own_treatment_text(cluster(tables).findings)
     assert "8 measurements (‘x0’," in account
     assert "The effects of ‘batch’ and ‘age’ were removed" in account
     assert "8 principal components" in account

@@ -70,6 +70,18 @@ def test_the_curves_match_scikit_survival_at_round_times(trial, statistics):
             assert 0 <= point.at_risk - np.sum(members["time"] >= point.time) < 5
 
 
+def test_a_few_events_after_a_curves_end_make_the_total_a_range(trial, statistics):
+    _, outcome, labels = trial
+    survival, ranges = statistics.survival, 0
+    for cluster, (curve, events) in enumerate(zip(survival.curves, survival.events, strict=True)):
+        times = outcome["time"][outcome["cens"] & (labels == cluster)]
+        later = np.sum(times > max(point.time for point in curve if point.survival is not None))
+        assert events.low <= len(times) <= events.high
+        assert events.is_exact == (not 0 < later < 5)
+        ranges += not events.is_exact
+    assert ranges
+
+
 def test_only_columns_without_a_say_are_tested_and_follow_up_has_no_mean(trial, statistics):
     frame, _, labels = trial
     tests = {column.name: column.association for column in statistics.columns}

@@ -82,7 +82,7 @@ def released_sums(releases, columns):
             events = (labels == cluster) & (columns["died"] == 1)
             times = [point.time for point in curve[1:] if point.survival is not None]
             sums["events"] += [events & (columns["months"] <= time) for time in times]
-            if curve and statistics.survival.events[cluster].is_exact:
+            if (total := statistics.survival.events[cluster]) and total.is_exact:
                 sums["events"].append(events)
     return {name: np.array(sets, float) for name, sets in sums.items() if sets}
 

@@ -21,7 +21,7 @@ from clearradius_shared.api import Role
 from support.coordinator import read_elsewhere, running
 from support.owners import Owner
 
-PAGE = (Path(__file__).parents[2] / "docs" / "study.md").read_text()
+PAGE = (Path(__file__).parents[2] / "docs" / "study.md").read_text(encoding="utf-8")
 SITES = ("rna", "lab", "pathology", "registry")
 
 
@@ -87,7 +87,9 @@ def test_the_analyst_ends_with_table_1_over_all_sites_and_the_survival_figure(st
     assert set(table1["site"]) == set(SITES)
     assert set(table1.dropna(subset="p")["column"]) == {"er", "grade", "size", "age"}
     assert set(pd.read_csv(paper / "survival.csv").dropna()["cluster"]) == {1, 2}
-    assert '<figure id="survival-1"' in (paper / "report.html").read_text()
+    page = (paper / "report.html").read_text(encoding="utf-8")
+    assert '<figure id="survival-1"' in page
+    assert re.findall(r"At ‘(\w+)’, \d+ \w*.?measurement", page) == ["rna", "lab"]
 
 
 def test_the_figures_match_independent_ones_from_the_pooled_rows(study):

@@ -22,6 +22,7 @@ from clearradius_site.client.connection import Connection, Refused
 from clearradius_site.client.releases import send_release
 from clearradius_site.jobs.result import Result
 from clearradius_site.outputs.labels import row_labels
+from clearradius_site.outputs.report.treatment_wording import own_treatment_text
 from clearradius_site.outputs.statistics.for_release import (
     releasable_labels,
     statistics_for_release,
@@ -36,7 +37,8 @@ from clearradius_site.protocol.statistics import SiteStatistics
 class Draft:
     """Exactly what a release would send, and to whom."""
 
-    job: Job
+    # A job's state may still change from running to finished, which alters nothing that is sent.
+    job: Job = field(compare=False)
     reader_key: str
     key_is_pinned: bool
     statistics: list[SiteStatistics]
@@ -48,48 +50,26 @@ class Draft:
 
 def draft_release(site: Site, job: Job) -> Draft:
     """Work out a release and check it against every rule. Nothing is sent or recorded."""
-    plan, policy, study = job.plan, site.policy.read(), _allowing_study(site, job)
+    plan, study = job.plan, _allowing_study(site, job)
     is_target = site.name == plan.target
     if not (is_target or plan.share_labels):
         raise InputError(
             "This job did not share its labels, so this site cannot describe the target's "
             "clusters. The analyst can submit it again with --share-labels."
         )
-    result, copy = (
-        Result.load(results.result_file(site, job)),
-        TableCopy(site.copies / str(job.copy)),
-    )
-    EligibilityCheck(site, copy).check()
-    assert copy.table.ids is not None and job.version is not None
-    labels = releasable_labels(row_labels(result, copy.table), policy.group_size)
-    before = ReleaseHistory.load(site).starting_with(copy.table.ids)
-    after = before.including(job.version, labels)
-    if after.versions.count(job.version) > policy.max_releases:
-        raise InputError(
-            f"The rule 'max_releases' allows statistics for {policy.max_releases} clusterings of "
-            "this version of the table, and they are used up."
-        )
-    clusters, earlier = result.findings.clusters, list(before.labels)
-    own = statistics_for_release(
-        site.name,
-        copy.table,
-        labels,
-        clusters,
-        policy.group_size,
-        earlier,
-        describing=site.name in plan.describing,
-    )
+    result = Result.load(results.result_file(site, job))
+    own, history = _own_statistics(site, job, result)
     if not is_target:
         files = {STATISTICS: own.model_dump_json(indent=2)}
-        return Draft(job, plan.keys[plan.target].sealing, True, [own], files, after)
-    statistics = [own, *received_statistics(site, job)]
-    files = {name: content.decode() for name, content in analyst_files(result, statistics).items()}
+        return Draft(job, plan.keys[plan.target].sealing, True, [own], files, history)
     pinned_key = study.proposal.analyst_key if study.proposal else None
     if not (key := pinned_key or plan.analyst_key):
         raise InputError(
             "This job names no key to seal the analyst's report to; 'job submit' gives it one."
         )
-    return Draft(job, key, bool(pinned_key), statistics, files, after)
+    statistics = [own, *received_statistics(site, job)]
+    files = {name: content.decode() for name, content in analyst_files(result, statistics).items()}
+    return Draft(job, key, bool(pinned_key), statistics, files, history)
 
 
 def send(site: Site, connection: Connection, shown: Draft) -> None:
@@ -134,6 +114,31 @@ def due_in_advance(site: Site) -> list[Job]:
         and results.result_file(site, job).exists()
         and _is_news(site, job)
     ]
+
+
+def _own_statistics(site: Site, job: Job, result: Result) -> tuple[SiteStatistics, ReleaseHistory]:
+    """Work out this site's guarded figures, and the history that would record their release."""
+    policy, copy = site.policy.read(), TableCopy(site.copies / str(job.copy))
+    EligibilityCheck(site, copy).check()
+    assert copy.table.ids is not None and job.version is not None
+    labels = releasable_labels(row_labels(result, copy.table), policy.group_size)
+    before = ReleaseHistory.load(site).starting_with(copy.table.ids)
+    after = before.including(job.version, labels)
+    if after.versions.count(job.version) > policy.max_releases:
+        raise InputError(
+            f"The rule 'max_releases' allows statistics for {policy.max_releases} clusterings of "
+            "this version of the table, and they are used up."
+        )
+    statistics = statistics_for_release(
+        site.name,
+        copy.table,
+        labels,
+        result.findings.clusters,
+        policy.group_size,
+        list(before.labels),
+        describing=site.name in job.plan.describing,
+    )
+    return statistics.model_copy(update={"treatment": own_treatment_text(result.findings)}), after
 
 
 def _allowing_study(site: Site, job: Job) -> Study:

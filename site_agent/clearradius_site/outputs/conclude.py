@@ -21,7 +21,7 @@ from clearradius_site.numerics.blocks import single_threaded_blas, spans
 from clearradius_site.numerics.sampling import evenly
 from clearradius_site.protocol.machine import Outcome
 from clearradius_site.summarise.treatments import columns_by_treatment
-from clearradius_site.summary.space import Scaled
+from clearradius_site.summary.space import Scaled, Space
 from clearradius_site.summary.summary import Summary
 from clearradius_site.tables import Table
 
@@ -58,7 +58,7 @@ def conclude(outcome: Outcome, summary: Summary, table: Table) -> tuple[Result, 
         **_job_facts(outcome, summary),
         clusters=len(order),
         treatments=columns_by_treatment(site.view.space, table.encoding, summary.scale),
-        components=0 if isinstance(site.view.space, Scaled) else model.prototypes.shape[1],
+        components=components_used(site.view.space, model),
         rounds=fit.rounds,
         stopped=fit.stopped,
         movement=fit.movement,
@@ -111,6 +111,11 @@ def partner_model(outcome: Outcome, target: StoredModel) -> StoredModel:
     assert isinstance(found, Conclusion)
     model = found.fit.model
     return replace(target, space=found.site.view.fingerprint, model=model, polished=model)
+
+
+def components_used(space: Space, model: Model) -> int:
+    """How many principal components a model uses, or 0 if its space keeps the columns."""
+    return 0 if isinstance(space, Scaled) else int(model.prototypes.shape[1])
 
 
 def _graded(found: Conclusion, source: Source, is_grouped: bool) -> tuple[Model, Grading]:

@@ -54,6 +54,11 @@ def p_value(p: float | None) -> str:
     return "<0.001" if p < 0.001 else f"{p:.3f}" if p < 0.1 else f"{p:.2f}"
 
 
+def count_range(count: tuple[int, int] | None) -> str:
+    """A count that may be known only to lie within a range."""
+    return "–".join(map(whole, sorted(set(count)))) if count else "–"
+
+
 def listed(items: Sequence[object], most: int = 6) -> str:
     """Join items as in "a, b and c", and count those beyond `most`."""
     words = [str(item) for item in items]

@@ -74,6 +74,8 @@ class SummaryFile:
     contributions: dict[str, Contribution]
     link_checks: dict[str, LinkCheck]
     linkage: dict[str, dict[str, Any]]
+    treatments: Mapping[str, Sequence[str]]
+    components: int
     validation: list[Recurrence] | None
     survival: dict[str, SurvivalStatistics]
     not_released: list[str]
@@ -132,6 +134,8 @@ def summary_file(
             peer: {"linked": link.linked, "firm": link.firm, **link.model_dump()}
             for peer, link in findings.linkage.items()
         },
+        treatments=findings.treatments,
+        components=findings.components,
         validation=recurrences(result) if is_target and isinstance(plan.kind, Assignment) else None,
         survival={each.site: each.survival for each in statistics if each.survival},
         not_released=[site for site in plan.partners if is_target and site not in described],

@@ -17,7 +17,7 @@ from clearradius_site.outputs.statistics.rounding import significant, to_step
 from clearradius_site.protocol.statistics import ColumnStatistics, Count, Numbers, SiteStatistics
 
 WITHHELD = "–"
-_TRAILING_ZEROS = re.compile(r"\.0+$")
+_TRAILING_ZEROS = re.compile(r"\.0+$|(\.\d*[1-9])0+$")
 _SCHEMA = {
     **dict.fromkeys(("site", "column", "level", "use", "cluster"), pl.String),
     "n": pl.Int64,
@@ -141,7 +141,7 @@ def _number_cell(records: int | None, numbers: Numbers, kind: str, spread: float
     if numbers.median is not None and numbers.quartiles:
         # Trailing zeros would claim digits that rounding has dropped.
         median, low, high = (
-            _TRAILING_ZEROS.sub("", shown(x)) for x in (numbers.median, *numbers.quartiles)
+            _TRAILING_ZEROS.sub(r"\1", shown(x)) for x in (numbers.median, *numbers.quartiles)
         )
         quartiles = f"{median} [{low}, {high}]"
     return Cell(figures, shown(numbers.mean), text, quartiles)

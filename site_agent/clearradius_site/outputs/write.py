@@ -16,6 +16,7 @@ from clearradius_site.outputs.labels import carry_labels, row_labels
 from clearradius_site.outputs.memberships import write_memberships, write_unrefined
 from clearradius_site.outputs.profiles import profiles_frame
 from clearradius_site.outputs.report.result_page import result_page
+from clearradius_site.outputs.report.treatment_wording import own_treatment_text
 from clearradius_site.outputs.spreadsheet import csv_bytes
 from clearradius_site.outputs.statistics.moments import table_moments
 from clearradius_site.outputs.statistics.site import UNGUARDED, describe_clusters
@@ -50,15 +51,16 @@ def write_results(
     others: Sequence[Table] = (),
     *,
     received: Sequence[SiteStatistics] = (),
+    treatments: Mapping[str, str] | None = None,
 ) -> SummaryFile:
     """Write every file of `result` into `folder`, and return what summary.json says.
 
     `received` holds what partners have released. In a simulation, `others` holds the tables of
-    `plan.partners` instead, in that order.
+    `plan.partners` instead, in that order, and `treatments` what was done to their columns.
     """
     with _replacing_files(folder) as stage, ThreadPoolExecutor(1) as beside:
         records = beside.submit(_write_records, stage, result, table)
-        summary, files = _site_files(result, table, others, received)
+        summary, files = _site_files(result, table, others, received, treatments or {})
         records.result()
         for name, content in files.items():
             stage(name).write_bytes(content)
@@ -86,7 +88,11 @@ def _write_records(stage: Stage, result: Result, table: Table) -> None:
 
 @single_threaded_blas()
 def _site_files(
-    result: Result, table: Table, others: Sequence[Table], received: Sequence[SiteStatistics]
+    result: Result,
+    table: Table,
+    others: Sequence[Table],
+    received: Sequence[SiteStatistics],
+    treatments: Mapping[str, str],
 ) -> tuple[SummaryFile, dict[str, bytes]]:
     """Make every file but those with a row per record."""
     findings, plan = result.findings, result.findings.plan
@@ -99,6 +105,7 @@ def _site_files(
     moments |= {site: moments[site].only_described() for site in plan.describing if site in tables}
     # A partner's figures are guarded as for a release, so that no report promises more than that.
     guard = max(findings.group_size, MIN_GROUP_SIZE)
+    treatments = {**treatments, findings.site: own_treatment_text(findings)}
     statistics = [
         describe_clusters(
             site,
@@ -106,7 +113,7 @@ def _site_files(
             labels[site],
             moments[site],
             UNGUARDED if site == plan.target else guard,
-        )
+        ).model_copy(update={"treatment": treatments.get(site, "")})
         for site in tables
     ]
     also = [MEMBERSHIPS, *[UNREFINED] * result.refined, PROFILES]

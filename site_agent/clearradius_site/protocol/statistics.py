@@ -110,6 +110,8 @@ class SiteStatistics(FrozenModel):
     column_counts: dict[Use, int]
     """How many columns the site has. Of very many, `columns` holds the most telling."""
     survival: SurvivalStatistics | None = None
+    treatment: str = ""
+    """What was done to the columns before clustering, in the words of a Methods section."""
     omissions: tuple[str, ...] = ()
     """A sentence on each thing that is left out, and why."""
 

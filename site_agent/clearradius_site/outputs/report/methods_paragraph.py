@@ -7,7 +7,6 @@ from clearradius_shared.plan import Assignment
 from clearradius_site.jobs.result import Findings
 from clearradius_site.outputs.formats import counted, listed, named
 from clearradius_site.outputs.report import wording
-from clearradius_site.outputs.report.treatment_wording import treatment_sentences
 from clearradius_site.outputs.summary_file import SummaryFile
 from clearradius_site.protocol.statistics import SiteStatistics
 
@@ -23,7 +22,7 @@ def methods_paragraph(
     )
     sentences = [
         *_about_sites(findings, summary),
-        *treatment_sentences(findings),
+        *(site.treatment for site in statistics if site.treatment),
         *_about_fit(findings, summary),
         *_about_statistics(summary, statistics),
         f"Software: {software}.",

@@ -2,22 +2,14 @@
 
 import base64
 import hashlib
+import inspect
 from functools import cache
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from clearradius_site.outputs.formats import (
-    counted,
-    figure,
-    index,
-    named,
-    p_value,
-    percent,
-    size,
-    whole,
-)
+from clearradius_site.outputs import formats
 
 
 def render(template: str, **values: Any) -> str:
@@ -36,12 +28,7 @@ def _environment() -> Environment:
         lstrip_blocks=True,
         optimized=False,  # a template is compiled for one use
     )
-    environment.filters.update(
-        {
-            show.__name__: show
-            for show in (percent, figure, index, size, counted, whole, named, p_value)
-        }
-    )
+    environment.filters.update(inspect.getmembers(formats, inspect.isfunction))
     style, script = (loader.get_source(environment, name)[0] for name in ("page.css", "page.js"))
     script_hash = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
     environment.globals.update(style=Markup(style), script=Markup(script), script_hash=script_hash)

@@ -1,6 +1,7 @@
 """report.html, for the site that holds the result or for the study's analyst."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from clearradius_site.jobs.result import Findings, Result
@@ -14,7 +15,7 @@ from clearradius_site.outputs.report.page import render
 from clearradius_site.outputs.report.record_map import record_maps
 from clearradius_site.outputs.report.survival_figure import survival_figure
 from clearradius_site.outputs.summary_file import SummaryFile
-from clearradius_site.outputs.table1 import Row, share_cell
+from clearradius_site.outputs.table1 import Row
 from clearradius_site.outputs.warnings import STABLE_JACCARD
 from clearradius_site.protocol.statistics import SiteStatistics, Use
 from clearradius_site.tables import ColumnNote
@@ -43,15 +44,16 @@ def result_page(
     simulated: bool = False,
 ) -> str:
     """Render the page. The analyst's has no figure in which a record is a point."""
-    findings = result.findings
-    clustered, fitted = findings.clusters > 1, findings.site not in findings.plan.describing
+    findings, plan = result.findings, result.findings.plan
+    treatments = {each.site: each.treatment for each in statistics}
+    clustered, fitted = findings.clusters > 1, findings.site not in plan.describing
     cards = min(findings.clusters, _MAX_CARDS) if clustered else 0
     by_use = {use: [row for row in rows if row.column.use == use] for use in _COLUMNS_PER_SITE}
     defining = by_use["used"] or by_use["described"]
     return render(
         "report.html",
         findings=findings,
-        plan=findings.plan,
+        plan=plan,
         summary=summary,
         clustered=clustered,
         fitted=fitted,
@@ -65,7 +67,6 @@ def result_page(
         credited=wording.credited(findings),
         stable=STABLE_JACCARD,
         colour=colour,
-        share_cell=share_cell,
         cards=[traits(defining, k, 3 if cards <= 6 else 2) for k in range(cards)],
         maps=record_maps(result) if fitted and not for_analyst else [],
         shown=result.view.shape,
@@ -83,7 +84,7 @@ def result_page(
         },
         charts={chart.name: chart for chart in _charts(findings, summary.records)},
         columns={
-            site: _column_notes(facts.columns)
+            site: _column_account(facts.columns, treatments.get(site, ""), site in plan.describing)
             for site, facts in summary.sites.items()
             if facts.columns
         },
@@ -146,8 +147,14 @@ def _charts(findings: Findings, records: int) -> list[Figure]:
     return charts
 
 
-def _column_notes(notes: Sequence[ColumnNote]) -> tuple[int, list[str]]:
-    """How many columns were used, and a sentence on each that was not simply used as it came."""
+def _column_account(
+    notes: Sequence[ColumnNote], treatment: str, describing: bool
+) -> tuple[int, list[str]]:
+    """Count the columns that were clustered on, and list all that was done to the columns."""
+    if describing:
+        notes = [
+            replace(note, action="described") if note.action == "used" else note for note in notes
+        ]
     remarks = [
         note.sentence
         for note in notes
@@ -156,4 +163,4 @@ def _column_notes(notes: Sequence[ColumnNote]) -> tuple[int, list[str]]:
     ]
     if len(remarks) > _MAX_NOTES:
         remarks[_MAX_NOTES:] = [f"summary.json lists {len(remarks) - _MAX_NOTES:,} more."]
-    return sum(note.action == "used" for note in notes), remarks
+    return sum(note.action == "used" for note in notes), [treatment] * bool(treatment) + remarks

@@ -49,13 +49,14 @@ def _draw_curve(
     estimates = [(x(at.time), y(at.survival)) for at in curve if at.survival is not None]
     lows = [(x(at.time), y(at.low)) for at in curve if at.low is not None]
     highs = [(x(at.time), y(at.high)) for at in curve if at.high is not None]
-    if banded:
+    # With too few events, only bounds are released. A line along one would pass for an estimate.
+    only_bounds = len(estimates) < len(lows)
+    if banded or only_bounds:
         outline = " ".join(f"{left:.1f},{top:.1f}" for left, top in lows + highs[::-1])
-        chart.add("polygon", points=outline, fill=colour(cluster), opacity=0.13)
-    if len(estimates) < len(lows):
-        # With too few events, only a lower bound is released.
-        chart.line(lows, colour(cluster), stroke_width=2, stroke_dasharray="5 4")
-        return lows[-1]
+        edge = {"stroke": colour(cluster), "stroke_dasharray": "4 4"} if only_bounds else {}
+        chart.add("polygon", points=outline, fill=colour(cluster), fill_opacity=0.13, **edge)
+    if only_bounds:
+        return highs[-1]
     chart.line(estimates, colour(cluster), stroke_width=2, stroke_linejoin="round")
     chart.dots(estimates, colour(cluster), 6)
     return estimates[-1]

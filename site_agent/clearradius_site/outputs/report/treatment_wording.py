@@ -1,10 +1,12 @@
 """The report's account of what a site's space did to its columns."""
 
-from collections.abc import Iterator
+from collections.abc import Mapping, Sequence
 
 from clearradius_site.jobs.result import Findings
 from clearradius_site.outputs.formats import counted, named
 
+# Beyond this many columns, a few of their names would say little. summary.json lists them all.
+_MAX_NAMED = 8
 # For each treatment, what one such column is called and what is done to it.
 _TREATMENTS = {
     "measurement": ("measurement", "standardised and clipped"),
@@ -23,19 +25,26 @@ _TREATMENTS = {
 }
 
 
-def treatment_sentences(findings: Findings) -> Iterator[str]:
-    """Say what was done to the columns of the site that holds the result, if that is known."""
-    clauses = []
+def treatment_text(site: str, treatments: Mapping[str, Sequence[str]], components: int) -> str:
+    """Say what was done to a site's columns. `treatments` lists the columns that had each."""
+    clauses, sentences = [], []
     for treatment, (noun, done) in _TREATMENTS.items():
-        if columns := findings.treatments.get(treatment):
+        if columns := treatments.get(treatment):
             verb = "was" if len(columns) == 1 else "were"
-            clauses.append(f"{counted(len(columns), noun)} ({named(columns)}) {verb} {done}")
+            names = f" ({named(columns)})" if len(columns) <= _MAX_NAMED else ""
+            clauses.append(f"{counted(len(columns), noun)}{names} {verb} {done}")
     if clauses:
-        yield f"At ‘{findings.site}’, {'; '.join(clauses)}."
-    if covariates := findings.treatments.get("covariate"):
-        yield f"The effects of {named(covariates)} were removed by linear regression."
-    if findings.components:
-        yield (
+        sentences.append(f"At ‘{site}’, {'; '.join(clauses)}.")
+    if covariates := treatments.get("covariate"):
+        sentences.append(f"The effects of {named(covariates)} were removed by linear regression.")
+    if components:
+        sentences.append(
             "Blank cells, if any, took their expectation under a low-rank Gaussian model, and the "
-            f"site clustered on {counted(findings.components, 'principal component')}."
+            f"site clustered on {counted(components, 'principal component')}."
         )
+    return " ".join(sentences)
+
+
+def own_treatment_text(findings: Findings) -> str:
+    """Say the same of the site that holds a result."""
+    return treatment_text(findings.site, findings.treatments, findings.components)

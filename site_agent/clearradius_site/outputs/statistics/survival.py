@@ -47,18 +47,18 @@ def describe_survival(
         # Each count, the total too, must span an interval that is protected in itself, since an
         # earlier release may have cut the time anywhere on the grid.
         grid = grid[: _protected_intervals(outcome, grid, overlay)]
-    events = [_event_count(outcome.event[rows], group_size) if grid else None for rows in members]
+    described = [
+        _curve_and_events(outcome.time[rows], outcome.event[rows], grid, group_size)
+        for rows in members
+    ]
     included = np.logical_or.reduce(members)
     modelled = included & _has_covariates(outcome)
     reference, ratios = _hazard_ratios(outcome, labels, modelled, clusters, least)
     return SurvivalStatistics(
         **outcome.names._asdict(),
         records=tuple(int(rows.sum()) or None for rows in members),
-        events=tuple(events),
-        curves=tuple(
-            _curve(outcome.time[rows], outcome.event[rows], grid, group_size) if count else ()
-            for rows, count in zip(members, events, strict=True)
-        ),
+        events=tuple(events for _, events in described),
+        curves=tuple(curve for curve, _ in described),
         logrank_p=_logrank_p(
             outcome.time[included], outcome.event[included], labels[included], least
         ),
@@ -81,11 +81,6 @@ def _has_covariates(outcome: SurvivalColumns) -> Mask:
     return complete
 
 
-def _event_count(event: Mask, group_size: int) -> Count | None:
-    counts = guarded_counts([int(event.sum()), int((~event).sum())], group_size)
-    return counts[0] if counts and len(event) else None
-
-
 def _grid(outcome: SurvivalColumns) -> list[float]:
     """Round times from 0. They depend on the whole table, so no choice of labels moves them."""
     times = outcome.time[outcome.known]
@@ -103,10 +98,27 @@ def _protected_intervals(outcome: SurvivalColumns, grid: Sequence[float], overla
     return len(list(takewhile(bool, protected)))
 
 
+def _curve_and_events(
+    time: Floats, event: Mask, grid: Sequence[float], group_size: int
+) -> tuple[tuple[CurvePoint, ...], Count | None]:
+    """One cluster's curve and its number of events, neither of which may expose a few events."""
+    total = int(event.sum())
+    counts = guarded_counts([total, len(event) - total], group_size)
+    if not (counts and len(event) and grid):
+        return (), None
+    curve = _curve(time, event, grid, group_size)
+    end = max(point.time for point in curve if point.survival is not None)
+    shown = int(event[time <= end].sum()) if end else 0
+    if shown and 0 < total - shown < group_size:
+        # The exact total would give the few events that come after the curve's last estimate.
+        return curve, Count(shown, shown + group_size - 1) if counts[0].is_exact else None
+    return curve, counts[0]
+
+
 def _curve(
     time: Floats, event: Mask, grid: Sequence[float], group_size: int
 ) -> tuple[CurvePoint, ...]:
-    """One cluster's curve. It has an estimate only where no step would show a few events."""
+    """The Kaplan-Meier curve. It has an estimate only where its step holds no event, or a group."""
     least, total, shown_events = max(group_size, 1), int(event.sum()), 0
     points = [CurvePoint(time=0, at_risk=len(time), survival=1, low=1, high=1)]
     for moment, estimate in zip(grid[1:], _kaplan_meier(time, event, grid[1:]), strict=True):
@@ -116,11 +128,10 @@ def _curve(
         if surely_at_risk < least:
             break
         events = int(event[time <= moment].sum())
-        steps = events - shown_events, total - events
         figures: dict[str, float] = {}
         if total < group_size:
             figures = {"low": round(1 - (group_size - 1) / surely_at_risk, 3), "high": 1}
-        elif not any(0 < step < group_size for step in steps):
+        elif not 0 < events - shown_events < group_size:
             figures, shown_events = estimate, events
         points.append(CurvePoint(time=moment, at_risk=at_risk, **figures))
     return tuple(points)
