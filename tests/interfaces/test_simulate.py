@@ -151,3 +151,25 @@ def test_an_alpha_file_that_does_not_fit_the_sites_is_refused(tmp_path, text):
     (tmp_path / "alpha.csv").write_text(text)
     with pytest.raises(ClearRadiusError, match=r"alpha\.csv"):
         read_alpha(tmp_path / "alpha.csv", ["a", "b", "c"])
+
+
+def test_the_summary_opens_with_the_verdict(tmp_path):
+    random = np.random.default_rng(0)
+    factor = random.normal(size=(300, 1))
+    files = write_sites(tmp_path, [factor + random.normal(size=(300, 3)) for _ in range(2)])
+    printed = simulate(*files, "--clusters", 3, "--out", tmp_path / "out").stdout
+    assert printed.startswith("No distinct groups in 300 records.") and "Found" not in printed
+
+
+@pytest.mark.parametrize("insist", [[], ["--keep-unrelated"]])
+def test_an_unrelated_partner_is_named_with_the_reports_warnings(tmp_path, insist):
+    tables, _ = blobs()
+    tables[2] = np.random.default_rng(0).permutation(tables[2])
+    files = write_sites(tmp_path, tables)
+    done = simulate(*files, "--clusters", 3, "--stability", 4, "--out", tmp_path / "out", *insist)
+    lines = done.stdout.splitlines()
+    assert [line[0] for line in lines if line.endswith("left out")] == ([] if insist else ["c"])
+    warnings = json.loads((tmp_path / "out" / "summary.json").read_text())["warnings"]
+    assert any("‘c’ bear no relation" in warning for warning in warnings)
+    assert [line for line in lines if "Warning" in line] == [f"Warning: {w}" for w in warnings]
+    assert "Refit 1 of" in done.stderr and "Round" not in done.stderr
