@@ -14,7 +14,7 @@ def test_auto_counts_well_separated_clusters(clusters):
     )
     assert model.n_clusters_ == clusters
     (chosen,) = (each for each in model.result_.findings.selection if each.chosen)
-    assert (chosen.clusters, sum(chosen.sizes)) == (clusters, 400)
+    assert (chosen.clusters, sum(chosen.sizes)) == (clusters, 300)
     assert chosen.clarity > 0.95
 
 

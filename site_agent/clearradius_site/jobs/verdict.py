@@ -5,7 +5,8 @@ records still form one hump along any line. So the records are viewed along the 
 two clusters apart, and the groups are distinct if some such line has a valley between two humps.
 """
 
-from dataclasses import dataclass, replace
+import math
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
 from typing import Self
@@ -22,7 +23,7 @@ from clearradius_site.methods.joint.mixture import (
     towards_sphere,
     within_covariance,
 )
-from clearradius_site.methods.joint.search import Clustering
+from clearradius_site.methods.joint.search import Clustering, search
 from clearradius_site.methods.joint.starts import centred
 
 # Counts are smoothed over this many standard deviations of a cluster, in bins a quarter as wide.
@@ -31,11 +32,11 @@ _MOST_BINS = 2000
 # Only the pairs among this many largest clusters are looked at.
 _MOST_CLUSTERS = 12
 # The depth that a valley needs, and what it gains with the logarithm of the number of pairs. They
-# were set so that about 3% of generated single populations pass, at 2, 3 and 6 clusters.
-_LEAST_Z, _PER_LOG_PAIR = 2.1, 0.45
+# were set so that under 5% of generated single populations pass, from 2 to 9 clusters.
+_LEAST_Z, _PER_LOG_PAIR = 2.1, 0.6
 # One yes/no column makes a squared gap of 8 times the variance due to ties, whatever the records
-# are. A gap counts only if it is wider than two such columns would make it.
-_BEYOND_TIES = 16.0
+# are. A gap counts only if it is wider than three such columns would make it.
+_BEYOND_TIES = 24.0
 # A record is in a pair's corridor if the two clusters would have this share of it at their border.
 _CORRIDOR_SHARE = 0.35
 
@@ -49,15 +50,25 @@ class PooledClusters:
     means: Matrix
     within: Matrix
     ties: Matrix
+    """The part of the covariance that is due to tied values."""
+    untied: Matrix
+    """The points with just enough noise to give a yes/no column a single hump."""
 
     @classmethod
     def of(cls, clustering: Clustering) -> Self:
         sites, memberships = clustering.openings.stack.sites, clustering.memberships
-        points = np.hstack(centred(Stack([_scattered(site) for site in sites]))).astype(np.float64)
+        count, random = len(memberships), np.random.default_rng(0)
+        # The records' scatter is put back, or each group would make a hump of its own.
+        points = np.hstack(centred(clustering.openings.stack)) + np.hstack(
+            [_deviates(site.scatter, count, random) * site.present[:, None] for site in sites]
+        )
+        points -= points.mean(axis=0)
+        untied = points + np.hstack([_deviates(2 * site.ties, count, random) for site in sites])
         sizes = memberships.sum(axis=0, dtype=np.float64) + 1e-9
         means = memberships.T @ points / sizes[:, None]
-        within = within_covariance(points.T @ points / len(points), sizes, means)
-        return cls(points, sizes, means, within, scipy.linalg.block_diag(*(s.ties for s in sites)))
+        within = within_covariance(points.T @ points / count, sizes, means)
+        ties = scipy.linalg.block_diag(*(site.ties for site in sites))
+        return cls(points, sizes, means, within, ties, untied)
 
     @cached_property
     def slopes(self) -> Matrix:
@@ -70,10 +81,15 @@ class PooledClusters:
 
     @cached_property
     def log_odds(self) -> Matrix:
-        """Clusters × records."""
+        """Those of the untied points, as clusters × records."""
         offsets = np.log(self.sizes) - (self.means * self.slopes.T).sum(axis=1) / 2
-        log_odds: Matrix = (self.points @ self.slopes + offsets).T
+        log_odds: Matrix = (self.untied @ self.slopes + offsets).T
         return log_odds
+
+    def deepest_valley(self) -> float:
+        """The greatest depth of a valley between two of the larger clusters."""
+        largest = np.argsort(-self.sizes)[:_MOST_CLUSTERS].tolist()
+        return max(self.valley_between(*pair) for pair in combinations(largest, 2))
 
     def shallowest_valley(self) -> float:
         """The least depth of the valley between any cluster and its nearest neighbour."""
@@ -88,23 +104,32 @@ class PooledClusters:
         line = self.slopes[:, first] - self.slopes[:, second]
         step = self.means[first] - self.means[second]
         gap = float(line @ step)
-        if gap**2 <= _BEYOND_TIES * line @ self.ties @ line + 1e-12:
+        if gap**2 <= _BEYOND_TIES * float(line @ self.ties @ line) + 1e-12:
             return 0.0
-        along = (self.points - self.means[[first, second]].mean(axis=0)) @ line / gap
+        border = (self.means[first] + self.means[second]) @ line / 2
+        along, untied = ((each @ line - border) / gap for each in (self.points, self.untied))
         # Other clusters would fill the valley. But taking only the pair's members would cut a
         # notch into a single hump, so records are chosen by where they lie across the line alone.
-        at_border = normalised(self.log_odds - np.outer(step @ self.slopes, along))
+        at_border = normalised(self.log_odds - np.outer(step @ self.slopes, untied))
         in_corridor = at_border[first] + at_border[second] >= _CORRIDOR_SHARE
         spread = np.sqrt(max(0, line @ self.within @ line)) / gap
         return valley_z(along[in_corridor], _BANDWIDTH * spread + 0.005)
 
 
 def judge(clustering: Clustering) -> Verdict:
-    pooled = PooledClusters.of(clustering)
-    largest = np.argsort(-pooled.sizes)[:_MOST_CLUSTERS].tolist()
-    depths = [pooled.valley_between(*pair) for pair in combinations(largest, 2)]
-    needed = _LEAST_Z + _PER_LOG_PAIR * np.log(len(depths))
-    return Verdict(distinct=max(depths) > needed, z=max(depths))
+    clusters = min(clustering.rivals.shape[1], _MOST_CLUSTERS)
+    depth = PooledClusters.of(clustering).deepest_valley()
+    if depth > needed_depth(clusters) or clusters <= 3:
+        return Verdict(distinct=depth > needed_depth(clusters), z=depth)
+    # Many small clusters may each be too few to show a valley that a split in two makes plain.
+    halves = search(clustering.openings, 2, np.random.default_rng(0))
+    coarse_depth = PooledClusters.of(halves).deepest_valley()
+    return Verdict(distinct=coarse_depth > needed_depth(3), z=max(depth, coarse_depth))
+
+
+def needed_depth(clusters: int) -> float:
+    """The more pairs are looked at, the deeper the deepest valley is by chance."""
+    return _LEAST_Z + _PER_LOG_PAIR * math.log(math.comb(clusters, 2))
 
 
 def valley_z(values: Matrix, bandwidth: float) -> float:
@@ -123,10 +148,9 @@ def valley_z(values: Matrix, bandwidth: float) -> float:
     return float(((peaks - counts) / np.sqrt(peaks + counts + 1)).max())
 
 
-def _scattered(site: SitePoints) -> SitePoints:
-    """Group means with their records' scatter put back, or each group would be a hump."""
-    variances, axes = np.linalg.eigh(site.scatter)
-    deviates = np.random.default_rng(0).standard_normal(site.points.shape)
-    # The symmetric root does not depend on the signs that the axes happen to get.
+def _deviates(covariance: Matrix, count: int, random: np.random.Generator) -> Matrix:
+    """Normal noise. The symmetric root does not depend on the signs that the axes happen to get."""
+    variances, axes = np.linalg.eigh(covariance)
     root = (axes * np.sqrt(variances.clip(0))) @ axes.T
-    return replace(site, points=site.points + deviates @ root)
+    deviates: Matrix = random.standard_normal((count, len(root))) @ root
+    return deviates
