@@ -17,8 +17,6 @@ import scipy
 from clearradius_site.jobs.result import Verdict
 from clearradius_site.methods.interface import Matrix
 from clearradius_site.methods.joint.mixture import (
-    SitePoints,
-    Stack,
     normalised,
     towards_sphere,
     within_covariance,
