@@ -1,5 +1,7 @@
 """Each statistic of the `joint` method, against values worked out by hand."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -82,10 +84,26 @@ def test_the_log_likelihood_agrees_with_scipy(monkeypatch):
     assert mixture.log_likelihood(stack, fitted).item() == pytest.approx(expected, abs=1e-5)
 
 
-def test_the_stored_model_gives_the_memberships_of_the_e_step():
+def test_clusters_share_information_only_if_two_sites_see_them():
+    def information(second_site):
+        stack = Stack([site([0, 0, 20, 20]), site([0, 0, 20, 20])])
+        means = np.array([[[[0.0], [20]], second_site]])
+        fitted = mixture.Mixture(np.full((1, 2), 0.5), means, np.ones((1, 2, 1, 1)))
+        return mixture.shared_information(stack, fitted).item()
+
+    assert information([[0], [20]]) == pytest.approx(np.log(2), abs=1e-4)
+    assert information([[10], [10]]) == pytest.approx(0, abs=1e-4)
+
+
+def test_a_spread_is_drawn_towards_the_usual_one():
+    memberships = np.repeat(np.eye(2), 20, axis=0)
+    assert_allclose(mixture.cluster_spreads(memberships, memberships * [1, 3]), [0.75, 1.25])
+
+
+def test_a_stored_model_without_spreads_gives_the_memberships_of_the_e_step():
     random = np.random.default_rng(0)
     u = np.eye(3, dtype="f4")[np.arange(60) % 3]
-    own = site(2 * u + random.normal(size=(60, 3)))
+    own = replace(site(2 * u + random.normal(size=(60, 3))), are_counts=True)
     stack = Stack([own])
     expected = mixture.e_step(stack, mixture.m_step(stack, u.T[None]))[0].T
     model = JointModel.fit(stack, u, np.eye(3))

@@ -99,4 +99,4 @@ def test_a_wide_cluster_beside_two_narrow_ones_stays_whole(seed):
 def test_four_clusters_of_which_each_site_sees_two_halves(bits):
     random, truth = np.random.default_rng(0), np.arange(400) % 4
     tables = [6 * (truth >> bit & 1)[:, None] + random.normal(size=(400, 2)) for bit in bits]
-    assert ari(truth, labels(tables, 4)) >= 0.95
+    assert ari(truth, labels(tables, 4, keep_unrelated=True)) >= 0.95

@@ -9,7 +9,7 @@ from clearradius_site.summarise.adjustment import regress
 from clearradius_site.summarise.column_statistics import SortedColumns, means, ratios
 from clearradius_site.summarise.logarithms import choose_logarithms
 from clearradius_site.summarise.treatments import Treatments, choose_treatments
-from clearradius_site.summary.components import ComponentsV2, with_blanks_expected, with_logarithms
+from clearradius_site.summary.components import Components, with_blanks_expected, with_logarithms
 from clearradius_site.summary.space import Rows, Scaled, Space, Vector, zero_filled
 from clearradius_site.tables import Encoding
 
@@ -44,7 +44,7 @@ def _own_units(encoding: Encoding) -> Vector:
     return ratios(units, units.max())
 
 
-def _fit_components(sample: Rows, encoding: Encoding, standardise: bool) -> ComponentsV2:
+def _fit_components(sample: Rows, encoding: Encoding, standardise: bool) -> Components:
     """Fit the steps of `Components.place` in their order, each to the outcome of the last."""
     sample = np.asfortranarray(sample)
     columns, covariates = SortedColumns.of(sample), np.flatnonzero(encoding.is_covariate)
@@ -74,7 +74,7 @@ def _fit_components(sample: Rows, encoding: Encoding, standardise: bool) -> Comp
 
     axes, loadings = _fit_axes(points)
     tied_variances = columns.tie_chances * squared_weights * variances
-    return ComponentsV2(
+    return Components(
         treatments,
         *logarithms,
         centre=centre,

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clearradius_site.summarise.column_statistics import SortedColumns, means, variances
-from clearradius_site.summary.components import ComponentsV2
+from clearradius_site.summary.components import Components
 from clearradius_site.summary.space import Mask, Scaled, Space
 from clearradius_site.summary.summary import Scale
 from clearradius_site.tables import Encoding
@@ -43,7 +43,7 @@ def columns_by_treatment(
     space: Space, encoding: Encoding, scale: Scale
 ) -> dict[str, tuple[str, ...]]:
     """List a table's columns under what its fitted space does to them."""
-    if isinstance(space, ComponentsV2):
+    if isinstance(space, Components):
         is_skewed = space.logged & (space.treatments == "measurement")
         treatments = np.where(is_skewed, "skewed measurement", space.treatments)
     else:

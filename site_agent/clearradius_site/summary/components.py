@@ -8,12 +8,11 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from clearradius_site.summary.components_v1 import ComponentsV1
 from clearradius_site.summary.space import Mask, Rows, Vector, remove_effects, zero_filled
 
 
 @dataclass(frozen=True)
-class ComponentsV2:
+class Components:
     """The fields follow the steps of `place`. A vector has one entry per feature of the table."""
 
     treatments: NDArray[np.str_]
@@ -49,9 +48,6 @@ class ComponentsV2:
         points *= self.weights.astype(rows.dtype)
         placed: Rows = with_blanks_expected(points, self.loadings) @ self.axes.astype(rows.dtype)
         return placed
-
-
-Components = ComponentsV1 | ComponentsV2
 
 
 def with_logarithms(

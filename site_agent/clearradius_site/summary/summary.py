@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from clearradius_shared.plan import MethodName
 from clearradius_site.storage import arrays_of, arrays_under, load_bundle, save_bundle
-from clearradius_site.summary.components import ComponentsV2
+from clearradius_site.summary.components import Components
 from clearradius_site.summary.components_v1 import ComponentsV1
 from clearradius_site.summary.space import Scaled, Space
 
@@ -75,5 +75,5 @@ class Summary:
 def _stored_space(arrays: dict[str, NDArray[Any]]) -> Space:
     """Rebuild a space from its arrays, whose names tell which kind it is."""
     if "axes" in arrays:
-        return ComponentsV2(**arrays)
+        return Components(**arrays)
     return ComponentsV1(**arrays) if "basis" in arrays else Scaled(**arrays)

@@ -30,6 +30,8 @@ class SitePoints:
     ties: Matrix
     """The part of the records' covariance that is due to tied values, as in yes/no columns."""
     alpha: float = 1.0
+    are_counts: bool = False
+    """Whether the points come from counts, whose noise follows a record's depth."""
 
     def only(self, records: NDArray[np.intp]) -> Self:
         return replace(self, points=self.points[records], present=self.present[records])
@@ -156,21 +158,58 @@ def normalised(log_odds: Matrix) -> Matrix:
 
 def log_likelihood(stack: Stack, mixture: Mixture) -> Matrix:
     """Per start, the mean over the records of log Σ_k π_k Π_i f_ikr^α_i, less a constant."""
-    log_odds = _log_odds(stack, mixture)
-    highest = log_odds.max(axis=1)
-    own = highest + np.log(np.exp(np.maximum(log_odds - highest[:, None], -60)).sum(axis=1))
     squares = (mixture.precisions * (stack.moments + stack.floor)).sum(axis=(2, 3))
     common = (np.linalg.slogdet(mixture.precisions)[1] - squares) / 2
     held = stack.counts / stack.records
-    total: Matrix = own.mean(axis=1, dtype=np.float64) + common @ (stack.alpha * held)
+    total: Matrix = _mean_log_sum(_log_odds(stack, mixture)) + common @ (stack.alpha * held)
     return total
+
+
+def shared_information(stack: Stack, mixture: Mixture) -> Matrix:
+    """Per start, the mean of log p(x) − Σ_i α_i log p(x_i), where x_i is a record at one site.
+
+    It measures how much of the dependence between the sites the clusters explain. Clusters that
+    only one site can see add nothing to it.
+    """
+    slopes, offsets = (terms.astype(np.float32) for terms in _linear_terms(mixture))
+    log_shares = np.log(mixture.shares, dtype=np.float32)[..., None]
+    information = _mean_log_sum(_log_odds(stack, mixture))
+    for i, alpha in enumerate(stack.alpha):
+        alone = slopes[:, i] @ stack.points[i] + offsets[:, i, :, None] * stack.present[i]
+        information -= alpha * _mean_log_sum(alone + log_shares)
+    return information
+
+
+def cluster_spreads(memberships: Matrix, squared: Matrix) -> Matrix:
+    """s_k = (Σ_r u_kr d_kr² / d² + m) / (n_k + m), where d² is the mean over all clusters.
+
+    Both arguments have a row per record. The m added records keep a small cluster's spread usual.
+    """
+    sizes, totals = memberships.sum(axis=0), (memberships * squared).sum(axis=0)
+    usual = totals.sum(dtype=np.float64) / max(1, sizes.sum()) + 1e-12
+    spreads: Matrix = (totals / usual + tuning.USUAL_RECORDS) / (sizes + tuning.USUAL_RECORDS)
+    return spreads
+
+
+def _mean_log_sum(log_odds: Matrix) -> Matrix:
+    """Per start, the mean over the records of log Σ_k exp(l_k)."""
+    highest = log_odds.max(axis=1)
+    sums = np.exp(np.maximum(log_odds - highest[:, None], -60)).sum(axis=1)
+    means: Matrix = (highest + np.log(sums)).mean(axis=1, dtype=np.float64)
+    return means
+
+
+def _linear_terms(mixture: Mixture) -> tuple[Matrix, Matrix]:
+    """The slopes P μ_k and the offsets −μ_kᵀ P μ_k / 2 of each site's log-density."""
+    slopes = mixture.means @ mixture.precisions
+    return slopes, (slopes * mixture.means).sum(axis=-1) / -2
 
 
 def _log_odds(stack: Stack, mixture: Mixture) -> Matrix:
     """log π_k + Σ_i α_i (x_r − μ_k / 2)ᵀ P μ_k: the terms of the log-density that depend on k."""
     starts, clusters = mixture.shares.shape
-    slopes = mixture.means @ mixture.precisions * stack.alpha[:, None, None]
-    offsets = (slopes * mixture.means).sum(axis=-1) / -2
+    slopes, offsets = _linear_terms(mixture)
+    slopes, offsets = slopes * stack.alpha[:, None, None], offsets * stack.alpha[:, None]
 
     def by_cluster(values: Matrix) -> Matrix:
         return values.swapaxes(1, 2).reshape(starts * clusters, -1).astype(np.float32)

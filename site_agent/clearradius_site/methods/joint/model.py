@@ -1,7 +1,7 @@
 """One site's part of the mixture, as it is kept for the result and for later records."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -18,9 +18,10 @@ from clearradius_site.methods.interface import (
 )
 from clearradius_site.methods.joint.discretion import discreet
 from clearradius_site.methods.joint.evidence import combined, from_message, to_message
-from clearradius_site.methods.joint.mixture import SitePoints, Stack, m_step
+from clearradius_site.methods.joint.mixture import SitePoints, Stack, cluster_spreads, m_step
 from clearradius_site.methods.messages import Evidence, Partition
 from clearradius_site.summary.components import Components
+from clearradius_site.summary.space import Space
 from clearradius_site.summary.summary import View
 
 _POLISHING_ROUNDS = 5
@@ -28,14 +29,16 @@ _POLISHING_ROUNDS = 5
 
 def group_points(site: SiteContext, width: int) -> SitePoints:
     """Each record's group mean in at most `width` leading components."""
-    view = site.view
-    points = view.means[:, :width].take(site.groups, axis=0)
-    return SitePoints(points, site.present, view.scatter[:width, :width], _ties(view, width))
+    points = site.view.means[:, :width].take(site.groups, axis=0)
+    return _in_space(site.view.space, points, site.present, site.view.scatter[:width, :width])
 
 
-def _ties(view: View, width: int) -> Matrix:
-    assert isinstance(view.space, Components)
-    return view.space.grain[:width, :width]
+def _in_space(
+    space: Space, points: Matrix, present: NDArray[np.bool_], scatter: Matrix
+) -> SitePoints:
+    width = points.shape[1]
+    are_counts = isinstance(space, Components) and bool(space.usual_counts.any())
+    return SitePoints(points, present, scatter, space.grain[:width, :width], are_counts=are_counts)
 
 
 @dataclass(frozen=True)
@@ -58,7 +61,20 @@ class JointModel:
         mixture = m_step(own, np.ascontiguousarray(memberships.T, np.float32)[None])
         whitening, clusters = np.linalg.cholesky(mixture.precisions[0, 0]), len(doubt)
         prototypes, weights = mixture.means[0, 0] @ whitening, mixture.shares[0]
-        return cls(prototypes, whitening, weights, np.ones(clusters), np.zeros(clusters), doubt)
+        model = cls(prototypes, whitening, weights, np.ones(clusters), np.zeros(clusters), doubt)
+        # With spreads of their own, clusters of counts would sort the records by depth.
+        return model if own.sites[0].are_counts else model._with_spreads(own, memberships)
+
+    def _with_spreads(self, own: Stack, memberships: Matrix) -> Self:
+        """Give each cluster a spread, since healthy records often lie closer than ill ones.
+
+        A real record lies further from a prototype than its point, by the scatter and the floor.
+        """
+        further = np.vdot(self.whitening, (own.scatter[0] + own.floor[0]) @ self.whitening)
+        squared = self._squared(own.points[0].T) + further
+        spreads = cluster_spreads(memberships * own.present.T, squared)
+        offsets = -(len(self.whitening) * np.log(spreads) + further / spreads) / 2
+        return replace(self, spreads=spreads, offsets=offsets)
 
     def coordinates(self, points: Matrix) -> Matrix:
         # The product is transposed because the distance kernel wants contiguous columns.
@@ -93,7 +109,7 @@ class JointModel:
     def polished(self, points: Matrix, view: View, peers: Peers) -> Self:
         """Fitted again to exact records, with the peers' last evidence fixed."""
         width, present = len(self.whitening), np.ones(len(points), bool)
-        exact = SitePoints(points[:, :width], present, np.zeros((width, width)), _ties(view, width))
+        exact = _in_space(view.space, points[:, :width], present, np.zeros((width, width)))
         model, own = self, Stack([exact])
         for _ in range(_POLISHING_ROUNDS):
             posterior = model.posterior(model.log_densities(points, present), peers)

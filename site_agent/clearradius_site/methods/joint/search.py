@@ -12,11 +12,13 @@ from clearradius_site.methods.comparing import mean_agreement
 from clearradius_site.methods.interface import Matrix, Refit, SiteContext
 from clearradius_site.methods.joint import tuning
 from clearradius_site.methods.joint.mixture import (
+    Mixture,
     SitePoints,
     Stack,
     e_step,
     log_likelihood,
     m_step,
+    shared_information,
 )
 from clearradius_site.methods.joint.starts import Starts
 from clearradius_site.methods.seeding import kmeans
@@ -108,12 +110,22 @@ def settled(stack: Stack, memberships: Matrix, rounds: int) -> Matrix:
 
 def gains(stack: Stack, rivals: Matrix) -> Matrix:
     """Per start, how much higher the log-likelihood of a record is than under one cluster."""
-    one_cluster = m_step(stack, np.ones((1, 1, stack.records), np.float32))
-    return log_likelihood(stack, m_step(stack, rivals)) - log_likelihood(stack, one_cluster)
+    return _gains(stack, m_step(stack, rivals))
 
 
 def best_rival(stack: Stack, rivals: Matrix) -> int:
-    """The best fit, with credit for agreeing with the others, as a lone one is often a quirk."""
-    gain = gains(stack, rivals)
+    """The best fit, with credit for agreeing with the others, as a lone one is often a quirk.
+
+    A fit counts mostly by what the sites share. Its whole gain would favour a few outliers or the
+    values of one tied column, which make tight clusters at one site and none at the others.
+    """
+    mixture = m_step(stack, rivals)
+    shared = shared_information(stack, mixture)
+    fits = shared + tuning.OWN_GAIN * (_gains(stack, mixture) - shared)
     agreement = mean_agreement(rivals.argmax(axis=1))
-    return int(np.argmax(gain + np.clip(gain.max(), 0, 1.5) * agreement))
+    return int(np.argmax(fits + tuning.AGREEMENT * max(fits.max(), 0) * agreement))
+
+
+def _gains(stack: Stack, mixture: Mixture) -> Matrix:
+    one_cluster = m_step(stack, np.ones((1, 1, stack.records), np.float32))
+    return log_likelihood(stack, mixture) - log_likelihood(stack, one_cluster)

@@ -44,16 +44,19 @@ class Starts:
         def kmeans_in(points: Matrix) -> NDArray[np.intp]:
             return kmeans(points, clusters, random, tuning.KMEANS_TRIES)
 
-        def merging() -> NDArray[np.intp]:
-            return merged(self.even, kmeans(self.even, 2 * clusters + 2, random, 1), clusters)
+        def merging_in(points: Matrix) -> NDArray[np.intp]:
+            pieces = min(tuning.PIECES_PER_CLUSTER * clusters, len(points))
+            return merged(points, kmeans(points, pieces, random, 1), clusters)
 
         kinds: list[Callable[[], NDArray[np.intp]]] = [
             lambda: kmeans_in(self.even),
             lambda: kmeans_in(_directions(self._spectral[:, :clusters])),
             lambda: kmeans_in(self._shared[:, : clusters - 1]),
-            merging,
-            lambda: kmeans_in(self._by_variance),
+            lambda: merging_in(self.even),
+            lambda: kmeans_in(_directions(self._by_variance)),
             lambda: kmeans_in(self._shared[:, : clusters + 1]),
+            lambda: merging_in(self._by_variance),
+            lambda: merging_in(self._shared[:, : clusters + 1]),
         ]
         return np.array([kinds[start % len(kinds)]() for start in range(count or len(kinds))])
 
@@ -69,7 +72,7 @@ class Starts:
 
     @cached_property
     def _spectral(self) -> Matrix:
-        return spectral_axes(self.even, self._most_clusters)
+        return spectral_axes(_directions(self.even), self._most_clusters)
 
     @cached_property
     def _shared(self) -> Matrix:

@@ -16,21 +16,29 @@ OPENING_NOISE = 0.2
 LEAST_COMPONENTS = 10
 """The fewest principal components of a site that are used."""
 
-TIE_FLOOR = 0.5
+TIE_FLOOR = 0.35
 """The share of the variance due to tied values that is added to the clusters' covariance."""
 LEAST_VARIANCE = 0.0025
 """The least variance of a cluster in any direction, as a share of the mean variance."""
 SHRINKAGE = 2.0
 """The covariance moves towards a sphere by this many times components / records."""
+USUAL_RECORDS = 20
+"""A cluster's spread is estimated as if it also had this many records of the usual spread."""
 
 KMEANS_TRIES = 4
 """How many runs of k-means stand behind one start."""
+PIECES_PER_CLUSTER = 3
+"""A merging start begins with this many pieces for each cluster, so that rare ones get one."""
 SEARCH_ROUNDS = 8
 """The most rounds that the target gives each start on the openings."""
+OWN_GAIN = 0.1
+"""How much a start's fit at single sites counts, beside its fit to what the sites share."""
+AGREEMENT = 1.5
+"""How much a start's agreement with the others counts, beside its share of the best fit."""
 DOUBT_REFITS = 10
 """How many refits on the openings measure the doubt between clusters."""
 
 SURE = 0.95
 """A partner does not describe a record whose cluster is already this certain."""
-SETTLED_MOVEMENT = 0.01
-"""Rounding keeps a few records flickering, so private rounds stop at this movement."""
+SETTLED_MOVEMENT = 0.05
+"""Private rounds stop at this movement. Below it, rounding makes overlapping clusters drift."""
