@@ -110,7 +110,7 @@ class PooledClusters:
         # notch into a single hump, so records are chosen by where they lie across the line alone.
         at_border = normalised(self.log_odds - np.outer(step @ self.slopes, untied))
         in_corridor = at_border[first] + at_border[second] >= _CORRIDOR_SHARE
-        spread = np.sqrt(max(0, line @ self.within @ line)) / gap
+        spread = math.sqrt(abs(float(line @ self.within @ line))) / gap
         return valley_z(along[in_corridor], _BANDWIDTH * spread + 0.005)
 
 

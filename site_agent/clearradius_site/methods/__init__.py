@@ -1,1 +1,1 @@
-"""The clustering methods. They see a table's summary and talk to peers in notes."""
+"""The clustering methods. They see a table's summary and exchange typed messages."""

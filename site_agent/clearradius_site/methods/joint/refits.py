@@ -7,10 +7,12 @@ import numpy as np
 from clearradius_shared.progress import Progress, Stage
 from clearradius_site.methods.comparing import match_labels
 from clearradius_site.methods.interface import Matrix, Refit, SiteContext, draw_subsample
-from clearradius_site.methods.joint.search import Clustering, best_rival, one_hot, settled
+from clearradius_site.methods.joint.search import Clustering, best_rival, gains, one_hot, settled
 from clearradius_site.methods.seeding import kmeans
 
 _ROUNDS = 3
+_CLOSE_GAIN = 0.1
+_SURENESS = 8
 
 
 def refit(site: SiteContext, clustering: Clustering, count: int) -> list[Refit]:
@@ -31,17 +33,31 @@ def refit(site: SiteContext, clustering: Clustering, count: int) -> list[Refit]:
 
 
 def doubt_from(clustering: Clustering, refits: Sequence[Refit]) -> Matrix:
-    """Row k holds the chances that a refit puts a record of cluster k in each cluster.
+    """Row k holds the chances that another fit puts a record of cluster k in each cluster.
+
+    The other fits are the refits, and the rival starts that fit about as well as the winner. Of
+    the two kinds, the one that moves more of a cluster's records gives its row.
+    """
+    gain = gains(clustering.openings.stack, clustering.rivals)
+    close = clustering.rivals[gain >= gain[clustering.winner] - _CLOSE_GAIN * abs(gain).max()]
+    everyone = np.arange(len(clustering.labels))
+    by_rivals = _moves(clustering, [Refit(everyone, each.argmax(axis=0)) for each in close])
+    by_refits = _moves(clustering, refits)
+    return np.where((by_rivals.diagonal() < by_refits.diagonal())[:, None], by_rivals, by_refits)
+
+
+def _moves(clustering: Clustering, fits: Sequence[Refit]) -> Matrix:
+    """The share of each cluster's records that the fits put in each of the matching clusters.
 
     A record counts by how sure its memberships are, because they already show the doubt of one
     near a boundary.
     """
     clusters = clustering.rivals.shape[1]
-    sureness = clustering.memberships.max(axis=1) ** 8
-    moves = 1e-9 * np.eye(clusters)
-    for each in refits:
+    sureness = clustering.memberships.max(axis=1) ** _SURENESS
+    counts = 1e-9 * np.eye(clusters)
+    for each in fits:
         ours = clustering.labels[each.records]
         matched = match_labels(each.labels, clustering.memberships[each.records], clusters)
-        np.add.at(moves, (ours, matched[each.labels]), sureness[each.records])
-    doubt: Matrix = moves / moves.sum(axis=1, keepdims=True)
-    return doubt
+        np.add.at(counts, (ours, matched[each.labels]), sureness[each.records])
+    moves: Matrix = counts / counts.sum(axis=1, keepdims=True)
+    return moves
