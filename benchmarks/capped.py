@@ -90,3 +90,23 @@ def rows(folder: Path) -> Iterator[list[str]]:
         yield [f"{records:,} × {COLUMNS}", *measure(files)]
         for file in files:
             file.unlink()
+
+
+def jobs_at_once(folder: Path, records: int = 1_000_000) -> Iterator[list[str]]:
+    """Submit one job and then four together, each of 20 clusters, and count the stored results."""
+    yield ["Jobs at once", "Results stored", "Time", "Peak of the target"]
+    files = write_sites(folder, records, 6, 20, sites=2)
+    request = request_for(files, clusters=20)
+    with (
+        capping_children() as peaks,
+        loopback(by_stem(files), methods=["joint"], write_files=[request.target]) as federation,
+    ):
+        approve_and_link(federation, request)
+        for count in (1, 4):
+            start = perf_counter()
+            jobs = [federation.submit(request) for _ in range(count)]
+            ended = [federation.wait(job).plan.job for job in jobs]
+            with federation.site(request.target) as site:
+                stored = sum((site.results / job / "memberships.csv").exists() for job in ended)
+            seconds, peak = perf_counter() - start, list(peaks.values())[1]
+            yield [str(count), str(stored), f"{seconds:.1f} s", f"{peak / GIB:.2f} GiB"]

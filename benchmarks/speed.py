@@ -1,6 +1,7 @@
 """The speed figures of docs/performance.md, as its tables: ./run bench speed [SECTION...]
 
-Without a section it runs all but `capped`. A ratio is how many times faster we are than the peer.
+Without a section it runs all but the two that cap memory. A ratio is how many times faster we are
+than the peer.
 """
 
 import sys
@@ -25,13 +26,14 @@ SECTIONS = {
     "fits": lambda _: fits.rows(),
     "rounds": lambda _: rounds.rows(),
     "capped": capped.rows,
+    "capped-jobs": capped.jobs_at_once,
 }
 
 
 def main(sections: list[str]) -> None:
     if not set(sections) <= SECTIONS.keys():
         raise SystemExit(f"The sections are: {', '.join(SECTIONS)}.")
-    for section in sections or [name for name in SECTIONS if name != "capped"]:
+    for section in sections or [name for name in SECTIONS if "capped" not in name]:
         start = perf_counter()
         with TemporaryDirectory() as folder:
             for number, row in enumerate(SECTIONS[section](Path(folder))):
