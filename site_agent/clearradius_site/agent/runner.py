@@ -8,7 +8,8 @@ import logging
 import threading
 import traceback
 from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext, suppress
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from typing import TypeVar
@@ -54,7 +55,9 @@ class AgentContext:
     connection: Connection
     stopping: threading.Event
     write_files: bool = True
-    large_job_turn: threading.Lock = field(default_factory=threading.Lock)
+    large_jobs: ThreadPoolExecutor = field(default_factory=partial(ThreadPoolExecutor, 1))
+    """The thread on which large jobs compute. With a lock instead, each job's own thread would
+    keep the memory that it had freed."""
 
 
 class _Over(Exception):
@@ -142,24 +145,24 @@ class Runner:
         if sent := self._journal.sent():
             self._step, kind = sent[-1].step, sent[-1].kind
             if kind != "done":
-                with self._turn():
-                    self._replay(job, machine, sent)
+                self._in_turn(partial(self._replay, job, machine, sent))
             self._check_consent()
             # Nonces are random, so the stored bytes are sent again rather than sealed again.
             inbox = self._deliver(self._journal.message(self._step, "outgoing"))
         while kind != "done":
-            with self._turn():
-                outgoing = machine.start() if kind is None else machine.receive(inbox)
-                self._step, kind = outgoing.step, outgoing.kind
-                if machine.outcome:
-                    self._conclude(job, machine.outcome, summary, table)
+            outgoing = self._in_turn(
+                machine.start if kind is None else partial(machine.receive, inbox)
+            )
+            self._step, kind = outgoing.step, outgoing.kind
+            if machine.outcome:
+                self._in_turn(partial(self._conclude, job, machine.outcome, summary, table))
             self._eligibility.check()
             self._journal.record(job, inbox, outgoing)
             inbox = self._deliver(outgoing.payload)
 
-    def _turn(self) -> AbstractContextManager[object]:
-        """Take a turn to compute. Holding it while waiting for a site could deadlock."""
-        return self._agent.large_job_turn if self._is_large else nullcontext()
+    def _in_turn(self, compute: Callable[[], Value]) -> Value:
+        """Compute, after other large jobs. Waiting for another site in here could deadlock."""
+        return self._agent.large_jobs.submit(compute).result() if self._is_large else compute()
 
     def _stored_model(self) -> StoredModel | None:
         earlier = self._plan.assign
