@@ -11,6 +11,7 @@ from typing import NoReturn
 import typer
 
 from clearradius.cli import coordinator, job, local, site
+from clearradius.cli.terminal import complain
 from clearradius_shared.errors import ClearRadiusError
 
 app = typer.Typer(
@@ -37,8 +38,6 @@ def main() -> None:
     try:
         app(prog_name="clearradius")
     except Exception as error:
-        from clearradius.cli.terminal import complain
-
         if os.environ.get("CLEARRADIUS_DEBUG"):
             logging.exception("Traceback requested by CLEARRADIUS_DEBUG")
         complain(_sentence(error))
@@ -51,13 +50,14 @@ def main() -> None:
 
 
 def _leave(status: int) -> NoReturn:
-    """Everything is unwound by now, but a plain exit would wait for threads still reading."""
+    """Exit at once. All is cleaned up by now, and a plain exit would wait for reading threads."""
     with suppress(OSError):
         sys.stdout.flush()
     os._exit(status)
 
 
 def _sentence(error: Exception) -> str:
+    """Explain any error in one sentence."""
     if isinstance(error, ClearRadiusError):
         return str(error)
     if isinstance(error, OSError) and error.strerror:
