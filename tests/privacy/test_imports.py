@@ -28,6 +28,4 @@ def test_only_the_release_module_builds_what_is_sent():
         if tools & set(imported(node))
         or (isinstance(node, ast.Call) and getattr(node.func, "id", None) == "Outgoing")
     }
-    assert builders == {
-        f"protocol/{name}.py" for name in ("release", "release_after_job", "rounding")
-    }
+    assert builders == {f"protocol/{name}.py" for name in ("release", "rounding")}

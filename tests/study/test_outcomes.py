@@ -61,6 +61,7 @@ def test_the_curves_match_scikit_survival_at_round_times(trial, statistics):
         )
         estimates = [point for point in curve[1:] if point.survival is not None]
         assert len(estimates) >= 5
+        assert estimates[-1] == curve[-1]
         for point in estimates:
             at = np.searchsorted(times, point.time, side="right") - 1
             assert point.time % 200 == 0

@@ -18,8 +18,8 @@ from clearradius_site.agent import releasing
 from clearradius_site.agent.store import results
 from clearradius_site.agent.store.release_history import ReleaseHistory
 from clearradius_site.client.releases import send_release, waiting_releases
+from clearradius_site.protocol import release
 from clearradius_site.protocol.identity import Identity
-from clearradius_site.protocol.release_after_job import released_statistics
 from clearradius_site.protocol.sealed_files import STATISTICS, open_files, seal_files
 from clearradius_site.tables.hashing import hash_ids
 from support.coordinator import running
@@ -155,7 +155,7 @@ def test_unguarded_figures_cannot_leave_and_malformed_ones_are_dropped(federatio
     column = statistics.columns[0].model_copy(update={"records": (30, 2)})
     bad = statistics.model_copy(update={"columns": (column,)})
     with pytest.raises(JobError, match="Unguarded"):
-        released_statistics(job.plan, 0, lab.identity, draft.reader_key, bad, {})
+        release.statistics_of_clusters(job.plan, 0, lab.identity, draft.reader_key, bad, {})
     files = {STATISTICS: bad.model_dump_json()}
     with lab.connect() as sender, clinic.connect() as reader:
         send_release(

@@ -28,7 +28,7 @@ from clearradius_site.outputs.statistics.for_release import (
     statistics_for_release,
 )
 from clearradius_site.outputs.write import analyst_files
-from clearradius_site.protocol.release_after_job import released_statistics
+from clearradius_site.protocol import release
 from clearradius_site.protocol.sealed_files import STATISTICS
 from clearradius_site.protocol.statistics import SiteStatistics
 
@@ -80,7 +80,7 @@ def send(site: Site, connection: Connection, shown: Draft) -> None:
         if draft != shown:
             raise InputError("The result or the policy changed just now; release it again.")
         step = 1 + max(entry.step for entry in site.ledger.entries(plan.job))
-        outgoing = released_statistics(
+        outgoing = release.statistics_of_clusters(
             plan, step, site.identity, draft.reader_key, draft.statistics[0], draft.files
         )
         with site.ledger.recording(plan.job, outgoing):

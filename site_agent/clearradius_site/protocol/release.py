@@ -1,16 +1,18 @@
-"""Everything that a site sends in a job is built here, and nothing else is.
+"""Everything that a site sends in a job, or releases after it, is built here.
 
-A site sends the messages of linking (link_messages.py), the method's messages within the bounds of
-bounds.py, a `Status` for the analyst, "done", or a failure code. This module and its callers are
-given the table's summary and match keys, and never its rows. The agent writes each `Outgoing` to
-the ledger before it sends the payload.
+In a job, a site sends the messages of linking (link_messages.py), the method's messages within the
+bounds of bounds.py, a `Status` for the analyst, "done", or a failure code. These are made from the
+table's summary and match keys, and never from its rows. After a job, its owner may release the
+guarded figures of statistics.py. The agent writes each `Outgoing` to the ledger before it sends the
+payload.
 """
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from hashlib import sha256
 
-from clearradius_shared.errors import Reason
+from clearradius_shared.errors import InputError, JobError, Reason
+from clearradius_shared.limits import CHUNK_BYTES, MIN_GROUP_SIZE
 from clearradius_shared.messages import (
     Address,
     Channel,
@@ -22,12 +24,16 @@ from clearradius_shared.messages import (
     frame,
 )
 from clearradius_shared.plan import Plan
+from clearradius_shared.releases import reader_of
 from clearradius_site.jobs.result import Release
 from clearradius_site.methods.messages import Message
 from clearradius_site.protocol.content import Content
+from clearradius_site.protocol.identity import Identity
 from clearradius_site.protocol.link_messages import LinkMessage, Schedule
 from clearradius_site.protocol.rounding import Encoder
+from clearradius_site.protocol.sealed_files import seal_files
 from clearradius_site.protocol.sealing import Seal
+from clearradius_site.protocol.statistics import SiteStatistics
 
 READABLE_BY = {
     Channel.CONSENT: "the one site that it is addressed to",
@@ -77,6 +83,26 @@ def failure(step: int, reason: Reason) -> Outgoing:
 def done(step: int) -> Outgoing:
     """Build the empty envelope with which a site ends a job."""
     return Outgoing(step, "done", frame(EnvelopeHead(kind="done")))
+
+
+def statistics_of_clusters(
+    plan: Plan,
+    step: int,
+    identity: Identity,
+    reader_key: str,
+    statistics: SiteStatistics,
+    files: Mapping[str, str],
+) -> Outgoing:
+    """Seal the `files` that state a site's `statistics`, unless those lack their guards."""
+    if min([statistics.group_size, *statistics.exact_counts()]) < MIN_GROUP_SIZE:
+        raise JobError(Reason.INTERNAL, "Unguarded statistics were about to leave the site.")
+    payload = seal_files(plan, statistics.site, identity, reader_key, files)
+    if len(payload) > CHUNK_BYTES:
+        raise InputError(f"The release is too large: it may take {CHUNK_BYTES:,} bytes, sealed.")
+    reader = reader_of(plan, statistics.site)
+    what = f"statistics of the clusters for '{reader}' ({', '.join(files)})"
+    told = Release(what=what, readable_by=reader, messages=1, matrices=0, size=len(payload))
+    return Outgoing(step, "parts", payload, (told,))
 
 
 class Outbox:

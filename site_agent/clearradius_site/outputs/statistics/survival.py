@@ -118,23 +118,35 @@ def _curve_and_events(
 def _curve(
     time: Floats, event: Mask, grid: Sequence[float], group_size: int
 ) -> tuple[CurvePoint, ...]:
-    """The Kaplan-Meier curve. It has an estimate only where its step holds no event, or a group."""
-    least, total, shown_events = max(group_size, 1), int(event.sum()), 0
+    """The Kaplan-Meier curve, for as long as a whole group is surely at risk."""
+    least = max(group_size, 1)
+    # The number at risk falls by whole groups, so it is up to a group less one too high.
+    at_risk = [len(time) - int((time < moment).sum()) // least * least for moment in grid]
+    moments = [moment for moment, size in zip(grid, at_risk, strict=True) if size >= 2 * least - 1]
+    estimates = _kaplan_meier(time, event, moments)
+    shown = _safe_steps([int(event[time <= moment].sum()) for moment in moments[1:]], group_size)
     points = [CurvePoint(time=0, at_risk=len(time), survival=1, low=1, high=1)]
-    for moment, estimate in zip(grid[1:], _kaplan_meier(time, event, grid[1:]), strict=True):
-        # The number at risk falls by whole groups, so it is up to a group less one too high.
-        at_risk = len(time) - int((time < moment).sum()) // least * least
-        surely_at_risk = at_risk - least + 1
-        if surely_at_risk < least:
-            break
-        events = int(event[time <= moment].sum())
-        figures: dict[str, float] = {}
-        if total < group_size:
+    for place in range(1, len(moments)):
+        figures = estimates[place] if place - 1 in shown else {}
+        if event.sum() < group_size:
+            surely_at_risk = at_risk[place] - least + 1
             figures = {"low": round(1 - (group_size - 1) / surely_at_risk, 3), "high": 1}
-        elif not 0 < events - shown_events < group_size:
-            figures, shown_events = estimate, events
-        points.append(CurvePoint(time=moment, at_risk=at_risk, **figures))
+        points.append(CurvePoint(time=moments[place], at_risk=at_risk[place], **figures))
     return tuple(points)
+
+
+def _safe_steps(events: Sequence[int], group_size: int) -> list[int]:
+    """Given the events by each time, pick times between which lie no events or a group of them.
+
+    The last time comes first, so that a curve reaches its end if it can.
+    """
+    last = events[-1] if events and events[-1] >= group_size else 0
+    places, previous = [], 0
+    for place, count in enumerate(events):
+        if not any(0 < step < group_size for step in (count - previous, last - count)):
+            places.append(place)
+            previous = count
+    return places
 
 
 def _kaplan_meier(time: Floats, event: Mask, moments: Sequence[float]) -> list[dict[str, float]]:
