@@ -7,6 +7,7 @@ import polars as pl
 import pytest
 
 from clearradius_shared.errors import InputError
+from clearradius_site.outputs.statistics import survival
 from clearradius_site.outputs.statistics.for_release import (
     releasable_labels,
     statistics_for_release,
@@ -113,8 +114,10 @@ def attack(table, columns, seed, *, remember):
     return {name for name, sets in sums.items() if singled_out(sets, GROUP - 1)}, len(releases)
 
 
-def test_no_pair_or_triple_of_releases_isolates_a_value_or_an_event(table, columns):
-    attacks = [attack(table, columns, seed, remember=True) for seed in range(40)]
+def test_no_pair_or_triple_of_releases_isolates_a_value_or_an_event(table, columns, monkeypatch):
+    # The Cox model takes most of the time, and gives no sum that the search could use.
+    monkeypatch.setattr(survival, "_cox", lambda *_: None)
+    attacks = [attack(table, columns, seed, remember=True) for seed in range(150)]
     assert [seed for seed, (exposed, _) in enumerate(attacks) if exposed] == []
     assert {given for _, given in attacks} == {1, 2, 3}
 

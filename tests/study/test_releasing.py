@@ -111,6 +111,22 @@ def test_a_study_may_allow_release_in_advance(federation):
     assert len(releases_in_ledger(federation.lab, job)) == 1
 
 
+def test_without_a_study_code_the_owner_is_told_to_confirm_the_analysts_key(federation):
+    clinic = federation.clinic
+    command(clinic, "accept", "--analyst", "ada")
+    command(clinic, "pin", "lab", federation.lab.site.identity.public.fingerprint)
+    command(federation.lab, "pin", "clinic", clinic.site.identity.public.fingerprint)
+    command(federation.lab, "accept", "--analyst", "ada", "--target", "clinic")
+    for owner in (clinic, federation.lab):
+        command(owner, "approve", "Pinned", "--share-labels")
+    job = run(federation, "Pinned")
+    with pytest.raises(NotReleased, match=job.plan.analyst_key):
+        job.results()
+    shown = command(clinic, "release", job.id)
+    assert job.plan.analyst_key in shown and "came through the coordinator" in shown
+    assert job.results().summary["sizes"] == [30, 30, 30]
+
+
 def test_a_release_is_in_the_ledger_even_if_it_never_arrives(federation, job, monkeypatch):
     def cut_off(*_):
         raise ClearRadiusError("The coordinator is away.")

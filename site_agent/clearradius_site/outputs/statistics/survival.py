@@ -44,7 +44,7 @@ def describe_survival(
     members = [rows & (rows.sum() >= least) for rows in members]
     grid = _grid(outcome)
     if overlay:
-        # Each count, the total too, must span an interval that is protected in itself, since an
+        # Every interval must be protected in itself, and so must the one after the last, since an
         # earlier release may have cut the time anywhere on the grid.
         grid = grid[: _protected_intervals(outcome, grid, overlay)]
     described = [
@@ -57,7 +57,8 @@ def describe_survival(
     return SurvivalStatistics(
         **outcome.names._asdict(),
         records=tuple(int(rows.sum()) or None for rows in members),
-        events=tuple(events for _, events in described),
+        # Exact totals would give away those that an earlier release gave as a range.
+        events=tuple(None if overlay else events for _, events in described),
         curves=tuple(curve for curve, _ in described),
         logrank_p=_logrank_p(
             outcome.time[included], outcome.event[included], labels[included], least
