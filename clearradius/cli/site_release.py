@@ -17,7 +17,7 @@ from clearradius_site.protocol.statistics import SiteStatistics, SurvivalStatist
 
 
 def release_job(site: Site, prefix: str, out: Path | None, *, dry_run: bool, ask: bool) -> None:
-    """A script that runs the command has given its consent, so only a terminal is asked."""
+    """Show a release and send it. Only a terminal is asked, since a script has consented."""
     if not prefix:
         raise InputError("Say which job to release; 'site status' lists them.")
     job = find_result(site, prefix)
@@ -35,7 +35,7 @@ def release_job(site: Site, prefix: str, out: Path | None, *, dry_run: bool, ask
 
 
 def _write_files(draft: Draft, out: Path) -> None:
-    """The target's own result has files of the same names, which must not be replaced."""
+    """Write the files that would leave, but never over the target's own of the same names."""
     if taken := [name for name in draft.files if (out / name).exists()]:
         raise InputError(f"{out / taken[0]} exists; choose an empty folder for --out.")
     out.mkdir(parents=True, exist_ok=True)

@@ -142,7 +142,7 @@ def _own_statistics(site: Site, job: Job, result: Result) -> tuple[SiteStatistic
 
 
 def _allowing_study(site: Site, job: Job) -> Study:
-    """The study must still allow the job: it may have ended, or been withdrawn."""
+    """Return the job's study, unless it has since ended or been withdrawn."""
     if job.state == "failed":
         raise InputError(f"Job {job.id} failed, so it has nothing to release.")
     with site.database.transaction(write=False) as connection:
@@ -151,7 +151,7 @@ def _allowing_study(site: Site, job: Job) -> Study:
 
 
 def _marker(site: Site, job: Job) -> Path:
-    """The file that lists the partners whose statistics the job's last release passed on."""
+    """Return the file that lists the partners whose statistics the last release passed on."""
     return site.outcomes / job.id / "released.json"
 
 

@@ -32,7 +32,7 @@ _POOR_OVERLAP = 0.5
 
 @single_threaded_blas()
 def conclude(outcome: Outcome, summary: Summary, table: Table) -> tuple[Result, StoredModel]:
-    """The result and the model of a site whose columns took part in the job."""
+    """Make the result and the model of a site whose columns took part in the job."""
     found, rows = outcome.conclusion, summary.rows[outcome.records]
     assert isinstance(found, Conclusion)
     site, fit = found.site, found.fit
@@ -106,7 +106,7 @@ def conclude(outcome: Outcome, summary: Summary, table: Table) -> tuple[Result, 
 
 
 def partner_model(outcome: Outcome, target: StoredModel) -> StoredModel:
-    """A partner's stored model without a pass over its rows, for a simulation."""
+    """Make a partner's stored model without a pass over its rows, for a simulation."""
     found = outcome.conclusion
     assert isinstance(found, Conclusion)
     model = found.fit.model
@@ -114,12 +114,12 @@ def partner_model(outcome: Outcome, target: StoredModel) -> StoredModel:
 
 
 def components_used(space: Space, model: Model) -> int:
-    """How many principal components a model uses, or 0 if its space keeps the columns."""
+    """Count the principal components that a model uses: 0 if its space keeps the columns."""
     return 0 if isinstance(space, Scaled) else int(model.prototypes.shape[1])
 
 
 def _graded(found: Conclusion, source: Source, is_grouped: bool) -> tuple[Model, Grading]:
-    """The model that the site's own result comes from, and what it makes of the exact rows."""
+    """Choose the model that the site's own result comes from, and apply it to the exact rows."""
     site, model, earlier = found.site, found.fit.model, found.earlier
     if found.shared_grading:
         return model, found.shared_grading
@@ -133,7 +133,7 @@ def _graded(found: Conclusion, source: Source, is_grouped: bool) -> tuple[Model,
 
 
 def conclude_describing(outcome: Outcome, summary: Summary) -> Result:
-    """The result at a site that only describes, which knows each record's cluster and no more."""
+    """Make the result of a site that only describes, and so knows only each record's cluster."""
     shared = outcome.conclusion
     assert isinstance(shared, FinalLabels)
     covered, back = _table_order(summary.rows[outcome.records], len(summary.rows))
@@ -168,7 +168,7 @@ def conclude_describing(outcome: Outcome, summary: Summary) -> Result:
 
 
 def _job_facts(outcome: Outcome, summary: Summary) -> dict[str, Any]:
-    """The findings that every site has, whatever its part in the job."""
+    """Collect the findings that every site has, whatever its part in the job."""
     return {
         "plan": outcome.plan,
         "site": outcome.site,
@@ -180,7 +180,7 @@ def _job_facts(outcome: Outcome, summary: Summary) -> dict[str, Any]:
 
 
 def _table_order(rows: NDArray[np.int32], size: int) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
-    """The given rows of a table in rising order, and where each was among `rows`."""
+    """Sort the given rows of a table, and say where each was among `rows`."""
     record_at = np.full(size, -1, np.int32)
     record_at[rows] = np.arange(len(rows), dtype=np.int32)
     covered = np.flatnonzero(record_at >= 0).astype(np.int32)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 
 def percent(share: float) -> str:
-    """A share as a percentage that never rounds some to none, or nearly all to all."""
+    """Write a share as a percentage that never rounds some to none, or nearly all to all."""
     if 0 < share < 0.001:
         return "<0.1%"
     if 0.999 < share < 1:
@@ -14,7 +14,7 @@ def percent(share: float) -> str:
 
 
 def figure(value: float, spread: float = 0) -> str:
-    """Three significant digits, or more where differences the size of `spread` need them."""
+    """Write three significant digits, or more if differences the size of `spread` need them."""
     size = max(abs(value), spread)
     if size == 0:
         return "0"
@@ -29,7 +29,7 @@ def figure(value: float, spread: float = 0) -> str:
 
 
 def index(value: float | None) -> str:
-    """A measure that runs from about 0 to 1."""
+    """Write a measure that runs from about 0 to 1."""
     return "–" if value is None else f"{value:z.2f}".replace("-", "−")
 
 
@@ -55,7 +55,7 @@ def p_value(p: float | None) -> str:
 
 
 def count_range(count: tuple[int, int] | None) -> str:
-    """A count that may be known only to lie within a range."""
+    """Write a count that may be known only to lie within a range."""
     return "–".join(map(whole, sorted(set(count)))) if count else "–"
 
 

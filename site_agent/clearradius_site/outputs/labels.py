@@ -13,7 +13,7 @@ _JOIN_BLOCK = 2**20
 
 
 def row_labels(result: Result, table: Table) -> NDArray[np.int16]:
-    """The cluster of each row of the result's own table, or -1 for a row outside the job."""
+    """Give each row of the result's own table its cluster, or -1 if it is outside the job."""
     labels = np.full(table.values.shape[0], -1, np.int16)
     labels[result.records] = result.labels
     return labels
@@ -22,7 +22,7 @@ def row_labels(result: Result, table: Table) -> NDArray[np.int16]:
 def carry_labels(
     labels: NDArray[np.int16], own: Table, others: Mapping[str, Table]
 ) -> dict[str, NDArray[np.int16]]:
-    """The cluster of each row of the other tables, or -1 where `own` lacks its ID.
+    """Give each row of the other tables its cluster, or -1 where `own` lacks its ID.
 
     Sorting 56-bit hashes is several times faster and smaller than a join on text.
     """

@@ -44,7 +44,7 @@ def write_memberships(path: Path, result: Result, table: Table) -> None:
 
 
 def write_unrefined(path: Path, result: Result, table: Table) -> None:
-    """The refined records as they were before; refinement changes no other record."""
+    """Write the refined records as they were before. Refinement changes no other record."""
 
     def columns(rows: slice) -> Columns:
         memberships = result.fuzzy_memberships[rows]

@@ -27,7 +27,7 @@ def suppress(moments: Moments, least: int) -> tuple[Moments, NDArray[np.bool_]]:
 
 
 def _counts(moments: Moments) -> Floats:
-    """Records at the upper value of a two-valued measure, whose mean is a count in disguise.
+    """Count the records at the upper value of each two-valued measure, which its mean gives away.
 
     NaN for other measures.
     """
@@ -45,7 +45,7 @@ def _counts(moments: Moments) -> Floats:
 
 
 def _small_cells(counts: Floats, records: Floats, least: int) -> NDArray[np.bool_]:
-    """For one column's levels (rows) in each cluster (columns)."""
+    """Mark the cells to hide, given one column's counts as levels × clusters."""
     hidden = (counts > 0) & (counts < least)
     # Subtraction gives the total of the hidden cells and of the levels that have no row.
     unlisted = records - counts.sum(axis=0)

@@ -15,7 +15,7 @@ _MS_PER_DAY = 86_400_000
 
 
 def profiles_frame(findings: Findings, by_site: Mapping[str, Moments]) -> pl.DataFrame:
-    """One row per measure and cluster, and one per measure for all clusters together."""
+    """Make a row per measure and cluster, and one per measure for all clusters together."""
     frames = []
     for site, moments in by_site.items():
         hidden = np.zeros(moments.mean.shape, bool)
@@ -69,7 +69,7 @@ def _site_frame(site: str, moments: Moments, hidden: NDArray[np.bool_]) -> pl.Da
 
 
 def _rounded(values: Floats, spread: Floats) -> Floats:
-    """To about a millionth of the column's spread, which drops only the noise of float32."""
+    """Round to about a millionth of the column's spread, which drops only the noise of float32."""
     decimals = 6 - np.floor(np.log10(np.where(spread > 1e-300, spread, 1)))
     up, down = 10 ** decimals.clip(min=0), 10 ** (-decimals).clip(min=0)
     rounded: Floats = np.round(values * up / down) * down / up

@@ -96,7 +96,7 @@ def summary_file(
     statistics: Sequence[SiteStatistics],
     files: Sequence[str],
 ) -> SummaryFile:
-    """`tables` holds those whose columns and checksum may be listed."""
+    """Collect a result's facts. Only the columns and checksums of `tables` are listed."""
     findings, plan = result.findings, result.findings.plan
     cells = result.labels * np.int16(len(TIERS)) + result.tiers
     counts = np.bincount(cells, minlength=findings.clusters * len(TIERS)).reshape(-1, len(TIERS))
@@ -166,7 +166,7 @@ def selection_frame(findings: Findings) -> pl.DataFrame:
 
 
 def survival_frame(survival: Mapping[str, SurvivalStatistics]) -> pl.DataFrame:
-    """One row per site, cluster and time of the grid."""
+    """Make one row per site, cluster and time of the grid."""
     figures = dict.fromkeys(("survival", "low", "high"), pl.Float64)
     return pl.DataFrame(
         [

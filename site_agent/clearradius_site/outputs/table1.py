@@ -72,7 +72,7 @@ def table1_rows(statistics: Iterable[SiteStatistics]) -> list[Row]:
 
 
 def table1_frame(rows: Iterable[Row]) -> pl.DataFrame:
-    """One line per row and cluster. The line for all clusters together has the test."""
+    """Make one line per row and cluster. The line for all clusters together has the test."""
     lines = []
     for row in rows:
         column = row.column
@@ -96,7 +96,7 @@ def _rows(site: SiteStatistics, column: ColumnStatistics) -> Iterator[Row]:
 
 
 def _moments(column: ColumnStatistics, means: Sequence[Any], sds: Sequence[Any]) -> Moments:
-    """Any entry may be None."""
+    """Gather a column's figures per cluster, any of which may be None, so they can be pooled."""
     arrays = (np.array([values], np.float64) for values in (column.records, means, sds))
     return Moments([Measure(column.name, column.use, column.kind)], *arrays)
 
@@ -164,7 +164,7 @@ def _share_cells(
 
 
 def share_cell(count: Count | None, records: int | None) -> Cell:
-    """A count as a share of the records. A range of counts gives a range such as "over 90%"."""
+    """Give a count as a share of the records, and a range of counts as, say, "over 90%"."""
     if count is None or not records:
         return Cell({"n": records or None})
     if count.is_exact:

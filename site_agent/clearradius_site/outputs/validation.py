@@ -37,7 +37,7 @@ class Recurrence:
 
 
 def recurrences(result: Result) -> list[Recurrence]:
-    """One entry per cluster of an assignment."""
+    """Judge each cluster of an assignment."""
     points, labels, prototypes = result.view, result.labels[result.view_rows], result.prototypes
     sizes = np.bincount(result.labels, minlength=len(prototypes)).tolist()
     found = [Recurrence(cluster + 1, size) for cluster, size in enumerate(sizes)]
@@ -74,7 +74,7 @@ def _nearest_neighbours_label(points: Floats, labels: Labels) -> Labels:
 
 
 def _chance_of_separation(points: Floats, prototypes: Floats, seed: int) -> Floats:
-    """Per cluster, a Monte Carlo p-value of its separation."""
+    """Give each cluster a Monte Carlo p-value for its separation from the others."""
     # Only the directions between prototypes decide which of them is nearest.
     axes = np.linalg.svd((prototypes[1:] - prototypes[0]), full_matrices=False).Vh.T
     points, prototypes = points @ axes, prototypes @ axes
@@ -89,7 +89,7 @@ def _chance_of_separation(points: Floats, prototypes: Floats, seed: int) -> Floa
 
 
 def _separation(points: Floats, prototypes: Floats) -> Floats:
-    """Per prototype, the mean of 1 − a/b over its nearest points: the simplified silhouette.
+    """Give each prototype the simplified silhouette of its nearest points: the mean of 1 − a/b.
 
     a is a point's distance to that prototype, and b its distance to the next nearest.
     """

@@ -35,7 +35,7 @@ def warnings(result: Result, statistics: Sequence[SiteStatistics] = ()) -> list[
 
 
 def clusters_without_clear_record(result: Result) -> list[int]:
-    """Their numbers, judged before refinement, which is when a clear radius needs one."""
+    """List the clusters that had no clear record before refinement, and so no clear radius."""
     was_clear = result.tiers == CLEAR
     was_clear[result.fuzzy] = False
     # An assignment keeps the earlier job's radii, whatever records it is given.
@@ -95,12 +95,12 @@ def _about_single_columns(statistics: Sequence[SiteStatistics]) -> Iterator[str]
 
 
 def _counts(column: ColumnStatistics) -> Floats:
-    """A category's counts as levels × clusters, with a range at its middle."""
+    """Arrange a category's counts as levels × clusters, with a range at its middle."""
     return np.array([[n.middle if n else 0 for n in level] for level in column.levels.values()])
 
 
 def _lambda(column: ColumnStatistics) -> float:
-    """Goodman and Kruskal's λ: the share of wrong guesses of the cluster that the level saves."""
+    """Compute Goodman and Kruskal's λ: the share of wrong guesses of the cluster a level saves."""
     if not column.levels:
         return 0.0
     counts = _counts(column)
@@ -109,7 +109,7 @@ def _lambda(column: ColumnStatistics) -> float:
 
 
 def _explained(column: ColumnStatistics) -> float:
-    """The share of a column's variance that lies between the clusters; for a category, its λ."""
+    """Compute the share of a column's variance between the clusters, or a category's λ."""
     cells = [
         (size, each.mean if each.mean is not None else each.median, each.sd or 0)
         for size, each in zip(column.records, column.numbers, strict=False)

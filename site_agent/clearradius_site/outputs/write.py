@@ -68,7 +68,7 @@ def write_results(
 
 
 def analyst_files(result: Result, statistics: Sequence[SiteStatistics]) -> dict[str, bytes]:
-    """The report that may leave the target. It is made of guarded statistics, without a table."""
+    """Make the report that may leave the target, from guarded statistics and without a table."""
     return _report_files(result, {}, statistics, [], for_analyst=True)[1]
 
 
@@ -145,7 +145,7 @@ def _report_files(
 
 
 def _earlier_files(folder: Path) -> set[str]:
-    """What an earlier run wrote here; a file that only has one of our names may be the user's."""
+    """List what an earlier run wrote here. A file that just has such a name may be the user's."""
     try:
         earlier = json.loads((folder / SUMMARY).read_bytes())
         return set(FILES) & set(earlier["files"]) if earlier["format"] == FORMAT else set()

@@ -116,7 +116,7 @@ class SiteStatistics(FrozenModel):
     """A sentence on each thing that is left out, and why."""
 
     def describes(self, clusters: int) -> bool:
-        """Whether every figure is given for just that many clusters."""
+        """Tell whether every figure is given for just that many clusters."""
         rows: list[Sized] = []
         for column in self.columns:
             rows += [column.records, column.numbers or column.records, *column.levels.values()]
@@ -125,7 +125,7 @@ class SiteStatistics(FrozenModel):
         return all(len(row) == clusters for row in rows)
 
     def exact_counts(self) -> list[int]:
-        """Every number of records that is stated exactly."""
+        """List every number of records that is stated exactly."""
         sizes = [size for column in self.columns for size in column.records]
         counts = [
             count for column in self.columns for level in column.levels.values() for count in level

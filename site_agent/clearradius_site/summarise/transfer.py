@@ -39,7 +39,7 @@ def transferred(
 
 
 def _check_columns(table: Table, encoding: Encoding) -> None:
-    """A column that the cohort holds but cannot use, such as a constant one, counts as blank."""
+    """Refuse a cohort that lacks a column or reads it differently. An unusable one is blank."""
     held = {note.name for note in table.notes}
     is_category = {each.column: each.kind == "category" for each in table.encoding.features}
     for feature in encoding.features:

@@ -22,5 +22,5 @@ def keep_statistics(site: StateFolder, job: Job, statistics: SiteStatistics) -> 
 
 
 def _file(site: StateFolder, job: Job, partner: str) -> Path:
-    """Named by the partner's place in the plan, since a site's name may not suit a file."""
+    """Name the file by the partner's place in the plan, since a site's name may not suit one."""
     return site.outcomes / job.id / f"statistics-{job.plan.sites.index(partner)}.json"

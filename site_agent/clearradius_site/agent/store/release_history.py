@@ -46,7 +46,7 @@ class ReleaseHistory:
         save_bundle(_file(site), _KIND, {"versions": self.versions}, arrays)
 
     def starting_with(self, ids: pl.Series) -> Self:
-        """The same history, with these records first and in this order."""
+        """Reorder the history so that these records come first, in this order."""
         first = hash_ids(ids)
         _, known, places = np.intersect1d(first, self.records, return_indices=True)
         labels = np.full((len(self.labels), len(first)), -1, np.int16)

@@ -27,7 +27,7 @@ def share_bars(
     fills: Sequence[str] = (),
     full: float = 1,
 ) -> Figure:
-    """One bar per label, from its share (0 to 1) and the text that states it.
+    """Draw one bar per label, from its share (0 to 1) and the text that states it.
 
     `full` is the share that fills the width. Only a bar out of 1 is drawn on a track.
     """
@@ -46,7 +46,7 @@ def share_bars(
 
 
 def size_bars(tiers: Mapping[str, Sequence[int]]) -> Figure:
-    """One bar per cluster, split into its tiers."""
+    """Draw one bar per cluster, split into its tiers."""
     counts = list(zip(*tiers.values(), strict=True))
     sizes = [sum(cluster) for cluster in counts]
     chart = Figure("sizes", "Records per cluster, by tier", PANEL, 34 + _ROW * len(sizes))
@@ -75,7 +75,7 @@ def line_chart(
     floor: float | None = None,
     marked: int | None = None,
 ) -> Figure:
-    """A value against a count, such as the round or the number of clusters."""
+    """Draw a value against a count, such as the round or the number of clusters."""
     chart = Figure(name, title, PANEL, 210)
     low, high = min(points.values()) if floor is None else floor, max(points.values())
     margin = (high - low or abs(high) or 1) * 0.08

@@ -25,12 +25,12 @@ def colour(cluster: int) -> str:
 
 
 def darker(cluster: int) -> str:
-    """For a line that has to show over the cluster's own dots."""
+    """Darken a cluster's colour, for a line that has to show over its own dots."""
     return "#" + bytes(part * 2 // 3 for part in bytes.fromhex(colour(cluster)[1:])).hex()
 
 
 def text_width(text: str) -> float:
-    """An estimate for text of 12 pixels, with room for DejaVu Sans, the widest usual font."""
+    """Estimate the width of 12-pixel text, with room for DejaVu Sans, the widest usual font."""
     return _LETTER * sum(map(_letters_wide, text))
 
 
@@ -41,7 +41,7 @@ def _letters_wide(letter: str) -> float:
 
 
 def shortened(text: str, width: float) -> str:
-    """Keep both ends, since long names of a kind often differ only at one."""
+    """Shorten text but keep both ends, since long names of a kind often differ only at one."""
     full = text_width(text)
     if full <= width:
         return text
@@ -84,7 +84,7 @@ class Figure:
         self.shapes.append((tag, named, _printable(text), _printable(hint)))
 
     def text(self, x: float, y: float, text: str, anchor: str = "start", **style: Any) -> None:
-        """`y` is the middle of the line."""
+        """Write a line of text whose middle is at the height `y`."""
         self.add("text", text, x=x, y=y + 4, text_anchor=anchor, **{"fill": INK, **style})
 
     def box(self, x: float, y: float, width: float, height: float, fill: str, **style: Any) -> None:
@@ -97,14 +97,14 @@ class Figure:
     def dots(
         self, points: Iterable[tuple[float, float]], fill: str, size: float, **style: Any
     ) -> None:
-        """One path of round line ends is a quarter the size of as many circles."""
+        """Draw dots as one path of round line ends, which is a quarter the size of circles."""
         if path := "".join(f"M{x:.1f} {y:.1f}h.01" for x, y in points):
             self.add(
                 "path", d=path, stroke=fill, stroke_width=size, stroke_linecap="round", **style
             )
 
     def badge(self, x: float, y: float, cluster: int, radius: float = 10) -> None:
-        """A cluster's number: colour is never the only way to tell clusters apart."""
+        """Draw a cluster's number, so that colour is never the only way to tell clusters apart."""
         ring: dict[str, Any] = {"stroke": colour(cluster), "stroke_width": radius / 4}
         self.add("circle", cx=x, cy=y, r=radius, fill="#fff", **ring)
         size = radius * (1.15 if cluster < 99 else 0.9)

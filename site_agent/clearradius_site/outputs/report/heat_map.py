@@ -37,7 +37,7 @@ class Trait(NamedTuple):
 
 
 def traits(rows: Sequence[Row], cluster: int, most: int) -> list[Trait]:
-    """The columns in which a cluster is furthest from the overall mean."""
+    """Find the columns in which a cluster is furthest from the overall mean."""
     differences = np.nan_to_num([row.difference[cluster] for row in rows])
     found: dict[tuple[str, str], Trait] = {}
     for place in np.argsort(-np.abs(differences).round(6), kind="stable"):
@@ -52,7 +52,7 @@ def traits(rows: Sequence[Row], cluster: int, most: int) -> list[Trait]:
 
 
 def telling_rows(rows: Sequence[Row], most: int) -> list[Row]:
-    """The rows that tell most, among which every cluster has its strongest."""
+    """Pick the rows that tell most, among which every cluster has its strongest."""
     if not rows:
         return []
     return [
@@ -94,7 +94,7 @@ def heat_map(name: str, candidates: Sequence[Row], total: int) -> Figure | None:
 
 
 def _chosen_rows(candidates: Sequence[Row]) -> list[Row]:
-    """Each cluster's and site's strongest rows, sorted by site and by the cluster they mark."""
+    """Pick each cluster's and site's strongest rows, and sort them by the cluster they mark."""
     ranked = telling_rows(candidates, len(candidates))
     best_of_site = {row.site: row for row in reversed(ranked)}
     leaders = [row for row in ranked if best_of_site[row.site] is row][: _MAX_ROWS // 3]

@@ -13,7 +13,7 @@ from clearradius_site.outputs import formats
 
 
 def render(template: str, **values: Any) -> str:
-    """Templates extend base.html, and may use the functions of `formats` as filters."""
+    """Render a template, which extends base.html and may use `formats`' functions as filters."""
     return _environment().get_template(template).render(values)
 
 

@@ -10,7 +10,7 @@ _POWER_STEPS = 12
 
 
 def separating_plane(rows: Floats, prototypes: Floats) -> Floats:
-    """Two orthonormal directions, as columns, so that a sphere stays round."""
+    """Return the plane's two directions as orthonormal columns, so that a sphere stays round."""
     axes = _between_prototypes(prototypes)
     rest = rows - rows.mean(axis=0)
     while axes.shape[1] < 2:
@@ -22,7 +22,7 @@ def separating_plane(rows: Floats, prototypes: Floats) -> Floats:
 
 
 def _between_prototypes(prototypes: Floats) -> Floats:
-    """Start from their principal plane, then give more weight to the pairs that it hides."""
+    """Start from the prototypes' principal plane, then favour the pairs that it hides."""
     left, spread, directions = np.linalg.svd(
         prototypes - prototypes.mean(axis=0), full_matrices=False
     )
@@ -45,7 +45,7 @@ def _between_prototypes(prototypes: Floats) -> Floats:
 
 
 def _widest(rows: Floats) -> Floats:
-    """Near the first principal direction; a full SVD is too slow for thousands of columns."""
+    """Approximate the first principal direction, as a full SVD is too slow for wide tables."""
     direction: Floats = rows[np.abs(rows).sum(axis=1).argmax()]
     for _ in range(_POWER_STEPS):
         direction = rows @ (direction / (np.abs(direction).max() or 1)) @ rows

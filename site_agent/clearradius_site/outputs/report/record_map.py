@@ -31,7 +31,7 @@ class _Layout:
 
 
 def record_maps(result: Result) -> list[Figure]:
-    """Before and after refinement, or one panel if nothing was refined."""
+    """Draw the records before and after refinement, or once if nothing was refined."""
     shown = result.view_rows
     labels, fuzzy = result.labels[shown], result.tiers[shown] == FUZZY
     count = int(np.count_nonzero(result.tiers == FUZZY))
@@ -68,7 +68,7 @@ def _lanes(result: Result, labels: NDArray[Any]) -> _Layout:
 
 
 def _fitted(result: Result, axes: Floats, size: NDArray[Any]) -> tuple[Floats, Floats, Floats]:
-    """Points, centres and radii, scaled alike in every direction to fill `size`."""
+    """Scale the points, centres and radii alike in every direction, to fill `size`."""
     points, centres = result.view @ axes, result.prototypes @ axes
     radii = _flattened_radii(result, axes) if len(centres) > 1 else np.zeros(1)
     # A stray record is drawn at the edge rather than let it shrink all the others to a dot.
@@ -83,7 +83,7 @@ def _fitted(result: Result, axes: Floats, size: NDArray[Any]) -> tuple[Floats, F
 
 
 def _flattened_radii(result: Result, axes: Floats) -> Floats:
-    """Shrunk as the projection shrinks each cluster, or wide tables' circles would cover all."""
+    """Shrink each radius as the projection shrinks its cluster, or circles would cover all."""
     labels = result.labels[result.view_rows]
     offsets = result.view - result.prototypes[labels]
     full, flat = (

@@ -94,7 +94,7 @@ def result_page(
 def _table1(
     statistics: Sequence[SiteStatistics], rows: Sequence[Row], clusters: int
 ) -> list[_SiteRows]:
-    """Each site's describe-only columns, and the most telling of those that made the clusters."""
+    """Pick each site's describe-only columns, and the most telling that made the clusters."""
     room = max(1, _MAX_CELLS // clusters // len(statistics))
     parts = []
     for site in statistics:

@@ -46,5 +46,5 @@ def treatment_text(site: str, treatments: Mapping[str, Sequence[str]], component
 
 
 def own_treatment_text(findings: Findings) -> str:
-    """Say the same of the site that holds a result."""
+    """Say what was done to the columns of the site that holds a result."""
     return treatment_text(findings.site, findings.treatments, findings.components)

@@ -52,7 +52,7 @@ def verdict(findings: Findings) -> str:
 
 
 def finding(findings: Findings, summary: SummaryFile) -> str:
-    """The paragraph that follows the verdict."""
+    """Write the paragraph that follows the verdict."""
     if findings.clusters == 1:
         return (
             f"{tried(findings)} clusters were tried, and none gave distinct groups in these "
@@ -68,7 +68,7 @@ def finding(findings: Findings, summary: SummaryFile) -> str:
 
 
 def credited(findings: Findings) -> dict[str, Contribution]:
-    """The partners whose effect on the result means something."""
+    """Select the partners whose effect on the result means something."""
     if findings.verdict and not findings.verdict.distinct:
         return {}
     unrelated = [
@@ -86,7 +86,7 @@ def stop(findings: Findings) -> str:
 
 
 def tried(findings: Findings) -> str:
-    """The numbers of clusters that the job compared."""
+    """List the numbers of clusters that the job compared."""
     counts = findings.plan.clusters
     if len(counts) > 2 and counts[-1] - counts[0] == len(counts) - 1:
         return f"{counts[0]} to {counts[-1]}"

@@ -14,7 +14,7 @@ _LEAST_EXPECTED = 5
 
 
 def numbers_association(clusters: Sequence[Floats], *, coarse: bool) -> Association | None:
-    """The Kruskal-Wallis test of each cluster's values, with ε² = H / (n − 1).
+    """Compare the clusters' values by the Kruskal-Wallis test, with ε² = H / (n − 1).
 
     `coarse` keeps one digit, so that the test does not give away a figure that was withheld.
     """
@@ -32,7 +32,7 @@ def numbers_association(clusters: Sequence[Floats], *, coarse: bool) -> Associat
 
 
 def levels_association(levels: Iterable[Sequence[Count | None]]) -> Association | None:
-    """Pearson's chi-square test of levels by clusters, with Cramér's V.
+    """Compare the clusters' levels by Pearson's chi-square test, with Cramér's V.
 
     A range counts as its middle, so the test tells nothing that the counts as shown do not.
     """

@@ -21,7 +21,7 @@ _SOLVABLE_VALUES = 3
 
 
 def level_counts(column: Moments) -> dict[str, Floats]:
-    """The records per cluster at each level of a category, or at yes and no."""
+    """Count the records per cluster at each level of a category, or at yes and no."""
     counts = np.round(np.nan_to_num(column.mean) * column.records)
     rest = column.records[0] - counts.sum(axis=0)
     if column.measures[0].kind == "boolean":

@@ -19,7 +19,7 @@ def releasable_labels(labels: Labels, group_size: int) -> Labels:
 
 
 def same_clusters(first: Labels, second: Labels) -> bool:
-    """Whether two labellings of the same records differ only in how they number the clusters."""
+    """Tell whether two labellings of the same records differ only in their clusters' numbers."""
     if not np.array_equal(first < 0, second < 0):
         return False
     pairs = np.unique(first.astype(np.int64) * (int(second.max()) + 2) + second)
@@ -58,7 +58,7 @@ def statistics_for_release(
 
 
 def _sharing_records(labels: Labels, earlier: Sequence[Labels]) -> list[Labels]:
-    """The earlier releases that share records with this one, directly or through each other.
+    """Find the earlier releases that share records with this one, directly or through others.
 
     Those of a separate cohort cannot be subtracted from it.
     """

@@ -51,7 +51,7 @@ class Moments:
     def from_sums(
         cls, measures: list[Measure], sums: Any, offset: Any = 0, unit: Any = 1
     ) -> "Moments":
-        """`sums` holds the count, sum and sum of squares of (value - offset) / unit."""
+        """Work moments out from the count, sum and sum of squares of (value - offset) / unit."""
         records, total, squares = np.broadcast_arrays(*sums)
         with np.errstate(invalid="ignore", divide="ignore"):
             mean = total / records
@@ -75,14 +75,14 @@ class Moments:
 
     @cached_property
     def rows(self) -> dict[str, list[int]]:
-        """The rows of each of the table's columns."""
+        """Map the name of each of the table's columns to its rows here."""
         rows: dict[str, list[int]] = {}
         for row, measure in enumerate(self.measures):
             rows.setdefault(measure.column, []).append(row)
         return rows
 
     def only_described(self) -> "Moments":
-        """The same moments at a site that only describes, where no column made the clusters."""
+        """Mark every column as described, for a site that had no say in the clusters."""
         return replace(self, measures=[each._replace(use="described") for each in self.measures])
 
     def column(self, name: str) -> "Moments":
@@ -90,7 +90,7 @@ class Moments:
 
     @cached_property
     def overall(self) -> "Moments":
-        """The clusters pooled into one, leaving out the cells that are NaN."""
+        """Pool the clusters into one, leaving out the cells that are NaN."""
         counts = np.where(np.isnan(self.mean), 0, self.records)
         records = counts.sum(axis=1, keepdims=True)
         # Working relative to one cell keeps the squares of huge or tiny values in range.
@@ -107,7 +107,7 @@ class Moments:
 
     @cached_property
     def difference(self) -> Floats:
-        """Each cluster's mean less the overall mean, in overall standard deviations."""
+        """Give each cluster's mean less the overall mean, in overall standard deviations."""
         overall = self.overall
         return (self.mean - overall.mean) / np.where(overall.sd > 0, overall.sd, np.inf)
 
@@ -127,7 +127,7 @@ def table_moments(table: Table, labels: Labels, clusters: int) -> Moments:
 
 
 def described_numbers(cells: pl.Series) -> Floats:
-    """A describe-only column of numbers, or of dates as days since 1970, with NaN for a blank."""
+    """Read a describe-only column as numbers, with dates as days since 1970 and blanks as NaN."""
     if cells.dtype == pl.String:
         cells = cells.str.to_date("%Y-%m-%d", strict=False).cast(pl.Int32)
     return cells.cast(pl.Float64).to_numpy()
@@ -173,7 +173,7 @@ def _block_sums(values: NDArray[Any], labels: Labels, clusters: int, complete: b
 
 
 def _described(cells: pl.Series, labels: Labels, clusters: int) -> Moments:
-    """The whole column decides how it is described, so that no choice of labels can change that."""
+    """Describe a column in a way that all its cells decide, and so no choice of labels can."""
     if cells.dtype == pl.String:
         is_date = cells.str.contains(r"^\d{4}-\d\d-\d\d$").all()
         if is_date and np.isfinite(days := described_numbers(cells)).all():

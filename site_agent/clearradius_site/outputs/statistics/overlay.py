@@ -38,11 +38,11 @@ class Overlay:
         self._answers: dict[bytes, bool] = {}
 
     def protects_rows(self, chosen: NDArray[np.bool_]) -> bool:
-        """Whether every combination of clusters weighs at least a group of the chosen rows."""
+        """Tell whether every combination of clusters weighs at least a group of the chosen rows."""
         return self.protects(np.bincount(self.parts[chosen], minlength=len(self.sizes)))
 
     def protects(self, counts: NDArray[Any]) -> bool:
-        """The same question, given the number of chosen records in each part."""
+        """Tell whether every combination weighs a group of records, given the number per part."""
         enough = np.minimum(counts, self._group_size).astype(np.int64)
         if enough.tobytes() not in self._answers:
             self._answers[enough.tobytes()] = self._holds_disjoint_bases(enough.copy())

@@ -17,6 +17,6 @@ def to_step(value: float, largest_step: float) -> float:
 
 
 def round_step(least: float) -> float:
-    """The smallest of ..., 0.5, 1, 2, 5, 10, ... that is at least `least`."""
+    """Return the smallest of ..., 0.5, 1, 2, 5, 10, ... that is at least `least`."""
     power = 10.0 ** math.floor(math.log10(least))
     return next(power * factor for factor in (1, 2, 5, 10) if power * factor >= least)

@@ -71,7 +71,7 @@ def describe_clusters(
 
 
 def _most_telling_columns(moments: Moments) -> list[str]:
-    """The names of the columns to describe, in the table's order."""
+    """Choose the columns to describe, and return their names in the table's order."""
     limit = min(_MAX_COLUMNS, _MAX_CELLS // moments.mean.shape[1])
     chosen: set[str] = set()
     for use in ("used", "described"):
@@ -82,7 +82,7 @@ def _most_telling_columns(moments: Moments) -> list[str]:
 
 
 def _exposed_columns(table: Table, overlay: Overlay) -> set[str]:
-    """The columns in which blanks, or a rare level, leave too few records behind a difference."""
+    """Find the columns in which blanks or a rare level leave few records behind a difference."""
     by_part = table_moments(table, overlay.parts, len(overlay.sizes))
     exposed = set()
     for name in by_part.rows:

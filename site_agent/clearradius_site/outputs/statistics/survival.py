@@ -38,7 +38,7 @@ def describe_survival(
     group_size: int,
     overlay: Overlay | None,
 ) -> SurvivalStatistics:
-    """`labels` has one entry per row of the table, with -1 for a row outside the job."""
+    """Compare the clusters' survival. `labels` has -1 for a row of the table outside the job."""
     least = max(group_size, 1)
     members = [outcome.known & (labels == cluster) for cluster in range(clusters)]
     members = [rows & (rows.sum() >= least) for rows in members]
@@ -70,7 +70,7 @@ def describe_survival(
 
 
 def is_protected(outcome: SurvivalColumns, overlay: Overlay) -> bool:
-    """Whether the events, and the censored records, stay hidden among several releases."""
+    """Tell whether the events, and the censored records, stay hidden among several releases."""
     modelled = outcome.known & _has_covariates(outcome)
     return all(overlay.protects_rows(modelled & rows) for rows in (outcome.event, ~outcome.event))
 
@@ -83,7 +83,7 @@ def _has_covariates(outcome: SurvivalColumns) -> Mask:
 
 
 def _grid(outcome: SurvivalColumns) -> list[float]:
-    """Round times from 0. They depend on the whole table, so no choice of labels moves them."""
+    """Choose round times from 0. They depend on the whole table, so no labels can move them."""
     times = outcome.time[outcome.known]
     end = np.quantile(times, _GRID_QUANTILE) if len(times) else 0
     if end == 0:
@@ -93,7 +93,7 @@ def _grid(outcome: SurvivalColumns) -> list[float]:
 
 
 def _protected_intervals(outcome: SurvivalColumns, grid: Sequence[float], overlay: Overlay) -> int:
-    """How many intervals of the grid, from the first, hide their events among several releases."""
+    """Count the grid's intervals, from the first, that hide their events among the releases."""
     events, intervals = outcome.known & outcome.event, np.searchsorted(grid[1:], outcome.time)
     protected = (overlay.protects_rows(events & (intervals == each)) for each in range(len(grid)))
     return len(list(takewhile(bool, protected)))
@@ -102,7 +102,7 @@ def _protected_intervals(outcome: SurvivalColumns, grid: Sequence[float], overla
 def _curve_and_events(
     time: Floats, event: Mask, grid: Sequence[float], group_size: int
 ) -> tuple[tuple[CurvePoint, ...], Count | None]:
-    """One cluster's curve and its number of events, neither of which may expose a few events."""
+    """Give one cluster's curve and number of events, neither of which may expose a few events."""
     total = int(event.sum())
     counts = guarded_counts([total, len(event) - total], group_size)
     if not (counts and len(event) and grid):
@@ -119,7 +119,7 @@ def _curve_and_events(
 def _curve(
     time: Floats, event: Mask, grid: Sequence[float], group_size: int
 ) -> tuple[CurvePoint, ...]:
-    """The Kaplan-Meier curve, for as long as a whole group is surely at risk."""
+    """Follow the Kaplan-Meier curve for as long as a whole group is surely at risk."""
     least = max(group_size, 1)
     # The number at risk falls by whole groups, so it is up to a group less one too high.
     at_risk = [len(time) - int((time < moment).sum()) // least * least for moment in grid]
@@ -151,7 +151,7 @@ def _safe_steps(events: Sequence[int], group_size: int) -> list[int]:
 
 
 def _kaplan_meier(time: Floats, event: Mask, moments: Sequence[float]) -> list[dict[str, float]]:
-    """The estimate at each moment, with Greenwood's interval on the log-log scale."""
+    """Estimate survival at each moment, with Greenwood's interval on the log-log scale."""
     from statsmodels.duration.survfunc import SurvfuncRight
 
     curve = SurvfuncRight(time, event.astype(int))
@@ -180,7 +180,7 @@ def _logrank_p(time: Floats, event: Mask, labels: Labels, least: int) -> float |
 def _hazard_ratios(
     outcome: SurvivalColumns, labels: Labels, modelled: Mask, clusters: int, least: int
 ) -> tuple[int | None, tuple[HazardRatio, ...]]:
-    """The reference cluster, which is the first with enough events, and every cluster's ratio."""
+    """Return the reference, which is the first cluster with enough events, and every ratio."""
     events = np.bincount(labels[modelled & outcome.event], minlength=clusters)
     ratios = [HazardRatio(cluster=cluster + 1) for cluster in range(clusters)]
     shown = np.flatnonzero(events >= least).tolist()
@@ -208,7 +208,7 @@ def _hazard_ratios(
 
 
 def _design(cells: pl.Series) -> Floats:
-    """A covariate's columns in the model: standardised numbers, or levels but the commonest."""
+    """Code a covariate for the model: as standardised numbers, or as levels but the commonest."""
     if cells.dtype.is_numeric():
         values = cells.cast(pl.Float64).to_numpy()[:, None]
         return (values - values.mean()) / values.std() if values.std() else values[:, :0]
@@ -218,7 +218,7 @@ def _design(cells: pl.Series) -> Floats:
 
 
 def _cox(time: Floats, event: Mask, design: Floats) -> list[tuple[float, float]] | None:
-    """Each coefficient with its standard error, with Efron's rule for ties; None if none fit."""
+    """Fit a Cox model with Efron's rule for ties, and return each coefficient and its error."""
     from statsmodels.duration.hazard_regression import PHReg
 
     if np.linalg.matrix_rank(design) < design.shape[1]:

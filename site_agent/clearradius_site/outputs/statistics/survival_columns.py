@@ -28,7 +28,7 @@ class SurvivalColumns:
 
 
 def read_survival(table: Table) -> SurvivalColumns | None:
-    """The table's outcome, if it has one. An outcome that cannot be analysed is refused."""
+    """Read the table's outcome, if it has one. An outcome that cannot be analysed is refused."""
     if table.survival is None:
         return None
     if find_spec("statsmodels") is None:
@@ -54,7 +54,7 @@ def _times(cells: pl.Series) -> Floats:
 
 
 def _events(cells: pl.Series) -> pl.Series:
-    """A code may be followed by its meaning, as in 1:DECEASED."""
+    """Read who had the event. A code may be followed by its meaning, as in 1:DECEASED."""
     words = (
         cells.cast(pl.String).str.to_lowercase().str.strip_chars().str.replace(r"^(\d):.*", "$1")
     )
