@@ -6,6 +6,7 @@ DATA is as for the quality benchmark. Every job uses the private defaults.
 """
 
 import argparse
+import logging
 from dataclasses import replace
 from pathlib import Path
 
@@ -141,6 +142,7 @@ def main():
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=list(PARTS))
     parser.add_argument("--seeds", type=int, default=5)
     options = parser.parse_args()
+    logging.disable(logging.WARNING)  # The estimator names every partner that it leaves out.
     sets = {name: read_set(options.data / name) for name in options.sets or set_names(options.data)}
     for part in options.parts:
         PARTS[part](sets, options.seeds)

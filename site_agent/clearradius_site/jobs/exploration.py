@@ -22,6 +22,12 @@ from clearradius_site.methods.joint import tuning
 from clearradius_site.methods.joint.opening import make_opening, own_points, points_of
 from clearradius_site.methods.joint.search import Clustering, Openings, search
 from clearradius_site.methods.messages import Decision, Opening, Subset
+from clearradius_site.numerics.sampling import evenly
+
+# Values of c are compared on at most this many opened records, as that takes most of a job's time.
+_COMPARED_RECORDS = 600
+# A partner that is unrelated to the target is looked at on its own with this many clusters.
+_TRIAL_CLUSTERS = 3
 
 
 @dataclass(frozen=True)
@@ -109,19 +115,18 @@ def _conclude(site: SiteContext, openings: Openings, checks: dict[str, LinkCheck
             name: each.model_copy(update={"left_out": False}) for name, each in checks.items()
         }
     kept = [name for name, check in checks.items() if not check.left_out]
-    if checks and not kept:
-        _refuse_if_any_site_has_groups(site, openings)
-    return replace(_cluster(site, openings.among([site.name, *kept])), link_checks=checks)
+    found = _cluster(site, openings.among([site.name, *kept]))
+    # Sites of noise are unrelated too, and for them the verdict is the truer thing to say.
+    is_alone = checks and not kept
+    if is_alone and (found.verdict.distinct or any(_has_groups(openings, name) for name in checks)):
+        raise JobError(Reason.UNRELATED)
+    return replace(found, link_checks=checks)
 
 
-def _refuse_if_any_site_has_groups(site: SiteContext, openings: Openings) -> None:
-    """Sites of noise are unrelated too, and for them the verdict is the truer thing to say."""
-    for name, points in openings.sites.items():
-        held = np.flatnonzero(points.present)
-        alone = replace(openings, records=openings.records[held], sites={name: points.only(held)})
-        can_be_split = _possible_counts(site, alone)
-        if can_be_split and _cluster(site, alone).verdict.distinct:
-            raise JobError(Reason.UNRELATED)
+def _has_groups(openings: Openings, partner: str) -> bool:
+    """Whether a partner's opening shows distinct groups on its own."""
+    alone = _only(openings.among([partner]), np.flatnonzero(openings.sites[partner].present))
+    return judge(search(alone, _TRIAL_CLUSTERS, np.random.default_rng(0))).distinct
 
 
 def _cluster(site: SiteContext, openings: Openings) -> Exploration:
@@ -130,21 +135,31 @@ def _cluster(site: SiteContext, openings: Openings) -> Exploration:
         return Exploration(Verdict(distinct=False, z=0), None, (), {})
     if not counts:
         raise JobError(Reason.TOO_FEW_RECORDS)
+    selection = _candidates(site, openings, counts) if len(plan.clusters) > 1 else ()
+    clusters = next((each.clusters for each in selection if each.chosen), counts[0])
+    site.on_progress(Progress(stage=Stage.TESTING))
+    clustering = search(openings, clusters, site.random(clusters), plan.starts)
+    verdict = judge(clustering)
+    if selection and not verdict.distinct:
+        none_chosen = tuple(each.model_copy(update={"chosen": False}) for each in selection)
+        return Exploration(verdict, None, none_chosen, {})
+    return Exploration(verdict, clustering, selection, {})
+
+
+def _candidates(site: SiteContext, openings: Openings, counts: list[int]) -> tuple[Candidate, ...]:
+    most = max(_COMPARED_RECORDS, tuning.OPENED_PER_CLUSTER * counts[-1])
+    if len(openings.records) > most:
+        openings = _only(openings, evenly(np.arange(len(openings.records)), most).astype(np.intp))
     clusterings = []
     for number, clusters in enumerate(counts, 1):
-        if len(plan.clusters) > 1:
-            site.on_progress(Progress(stage=Stage.CHOOSING, done=number, total=len(counts)))
-        clusterings.append(search(openings, clusters, site.random(clusters), plan.starts))
-    site.on_progress(Progress(stage=Stage.TESTING))
-    if len(plan.clusters) == 1:
-        return Exploration(judge(clusterings[0]), clusterings[0], (), {})
+        site.on_progress(Progress(stage=Stage.CHOOSING, done=number, total=len(counts)))
+        clusterings.append(search(openings, clusters, site.random(clusters), site.plan.starts))
+    return compare(site.plan, clusterings)
 
-    selection = compare(plan, clusterings)
-    best = next(each for each, row in zip(clusterings, selection, strict=True) if row.chosen)
-    if (verdict := judge(best)).distinct:
-        return Exploration(verdict, best, selection, {})
-    none_chosen = tuple(row.model_copy(update={"chosen": False}) for row in selection)
-    return Exploration(verdict, None, none_chosen, {})
+
+def _only(openings: Openings, records: NDArray[np.intp]) -> Openings:
+    sites = {name: points.only(records) for name, points in openings.sites.items()}
+    return replace(openings, records=openings.records[records], sites=sites)
 
 
 def _possible_counts(site: SiteContext, openings: Openings) -> list[int]:

@@ -1,8 +1,8 @@
 """Chooses among several values of c, from the target's clusterings of the opened records.
 
 The likelihood alone keeps splitting, because real classes are never quite Gaussian. So a candidate
-also scores by whether its closest clusters have a valley between them, and by whether rival starts
-arrive at it.
+scores by how much of the dependence between the sites it explains, by whether rival starts arrive
+at it, and by having few clusters.
 """
 
 from collections.abc import Sequence
@@ -11,33 +11,33 @@ import numpy as np
 
 from clearradius_shared.plan import Plan
 from clearradius_site.jobs.result import Candidate
-from clearradius_site.jobs.verdict import PooledClusters
 from clearradius_site.methods.clear_radius import tiers_of
 from clearradius_site.methods.comparing import mean_agreement
+from clearradius_site.methods.interface import Matrix
+from clearradius_site.methods.joint.mixture import m_step, shared_information
 from clearradius_site.methods.joint.search import Clustering, gains
 from clearradius_site.methods.tiers import CLEAR
 
-# Each parameter costs this much log-likelihood, which is between Akaike's rule and Schwarz's.
-_PENALTY = 1.5
-# Gains below this per record are too small to tell candidates apart.
+# What each parameter costs in shared information, and in log-likelihood, which overfits more.
+_SHARED_PENALTY, _LIKELIHOOD_PENALTY = 0.5, 2.5
+# A gain per record below this is too small to tell candidates apart.
 _LEAST_GAIN = 0.05
-# A valley of this depth earns the whole of this weight. Fit and stability each weigh 1.
-_DEEP_ENOUGH, _VALLEY_WEIGHT = 2.5, 2.0
+# The weights of stability and of log c in a candidate's score. Its relative gain weighs 1.
+_STABILITY_WEIGHT, _SIZE_WEIGHT = 2.0, 0.25
 
 
 def compare(plan: Plan, clusterings: Sequence[Clustering]) -> tuple[Candidate, ...]:
     """A candidate for each clustering, with the one of the highest score chosen."""
-    gain = np.array([penalised_gain(each) for each in clusterings])
-    valleys = np.array([PooledClusters.of(each).shallowest_valley() for each in clusterings])
+    counts = [each.rivals.shape[1] for each in clusterings]
     stability = [mean_agreement(each.rivals.argmax(axis=1))[each.winner] for each in clusterings]
-    scores = np.maximum(gain / max(gain.max(), _LEAST_GAIN), -1) + stability
-    scores += _VALLEY_WEIGHT * np.minimum(valleys / _DEEP_ENOUGH, 1)
+    scores = relative_gains(clusterings) + _STABILITY_WEIGHT * np.array(stability)
+    scores -= _SIZE_WEIGHT * np.log(counts)
     return tuple(
         Candidate(
-            clusters=each.rivals.shape[1],
+            clusters=counts[index],
             fit=scores[index],
             clarity=float((tiers_of(each.memberships, plan) == CLEAR).mean()),
-            sizes=tuple(np.sort(np.bincount(each.labels, minlength=each.rivals.shape[1]))[::-1]),
+            sizes=tuple(np.sort(np.bincount(each.labels, minlength=counts[index]))[::-1]),
             chosen=index == scores.argmax(),
             stability=stability[index],
         )
@@ -45,9 +45,19 @@ def compare(plan: Plan, clusterings: Sequence[Clustering]) -> tuple[Candidate, .
     )
 
 
-def penalised_gain(clustering: Clustering) -> float:
-    """The log-likelihood per record above one cluster's, less a penalty for each further mean."""
-    stack = clustering.openings.stack
-    parameters = (clustering.rivals.shape[1] - 1) * stack.widths.sum()
-    gain = gains(stack, clustering.rivals[[clustering.winner]])[0]
-    return float(gain - _PENALTY * parameters / stack.records)
+def relative_gains(clusterings: Sequence[Clustering]) -> Matrix:
+    """Each clustering's penalised gain over one cluster, as a share of the highest.
+
+    The gain is in what the sites share. Where they share nothing, as when there is only one, it is
+    in the log-likelihood.
+    """
+    stack = clusterings[0].openings.stack
+    winners = [each.rivals[[each.winner]] for each in clusterings]
+    parameters = np.array([each.shape[1] - 1 for each in winners]) * stack.widths.sum()
+    gain = np.concatenate([shared_information(stack, m_step(stack, each)) for each in winners])
+    gain -= _SHARED_PENALTY * parameters / stack.records
+    if gain.max() < _LEAST_GAIN:
+        gain = np.concatenate([gains(stack, each) for each in winners])
+        gain -= _LIKELIHOOD_PENALTY * parameters / stack.records
+    relative: Matrix = np.maximum(gain / max(gain.max(), _LEAST_GAIN), -1)
+    return relative

@@ -30,8 +30,10 @@ _MOST_BINS = 2000
 # Only the pairs among this many largest clusters are looked at.
 _MOST_CLUSTERS = 12
 # The depth that a valley needs, and what it gains with the logarithm of the number of pairs. They
-# were set so that under 5% of generated single populations pass, from 2 to 9 clusters.
-_LEAST_Z, _PER_LOG_PAIR = 2.1, 0.6
+# were set so that under 5% of generated single populations pass, from 2 to 10 clusters.
+_LEAST_Z, _PER_LOG_PAIR = 2.05, 0.3
+# A group of far records makes a small hump of its own. This discounts humps of so few records.
+_ADDED_COUNT = 15
 # One yes/no column makes a squared gap of 8 times the variance due to ties, whatever the records
 # are. A gap counts only if it is wider than three such columns would make it.
 _BEYOND_TIES = 24.0
@@ -89,14 +91,6 @@ class PooledClusters:
         largest = np.argsort(-self.sizes)[:_MOST_CLUSTERS].tolist()
         return max(self.valley_between(*pair) for pair in combinations(largest, 2))
 
-    def shallowest_valley(self) -> float:
-        """The least depth of the valley between any cluster and its nearest neighbour."""
-        products = self.means @ self.slopes
-        squared = np.add.outer(products.diagonal(), products.diagonal()) - 2 * products
-        np.fill_diagonal(squared, np.inf)
-        pairs = {frozenset(pair) for pair in enumerate(squared.argmin(axis=1).tolist())}
-        return min(self.valley_between(*sorted(pair)) for pair in pairs)
-
     def valley_between(self, first: int, second: int) -> float:
         """The depth of the valley along the line between two clusters, in standard errors."""
         line = self.slopes[:, first] - self.slopes[:, second]
@@ -133,8 +127,8 @@ def needed_depth(clusters: int) -> float:
 def valley_z(values: Matrix, bandwidth: float) -> float:
     """The deepest valley in the smoothed counts, in standard errors of a difference of counts.
 
-    At each place that is (p − f) / √(p + f + 1), where f is the count there, and p is the lower of
-    the highest counts on its two sides.
+    At each place that is (p − f) / √(p + f + m), where f is the count there, and p is the lower of
+    the highest counts on its two sides, and m is a constant.
     """
     if not len(values):
         return 0.0
@@ -143,7 +137,7 @@ def valley_z(values: Matrix, bandwidth: float) -> float:
     bell = np.sqrt(2) * np.exp(-(np.linspace(-4, 4, 8 * _BINS + 1) ** 2) / 2)
     counts = np.convolve(np.bincount((bins - bins.min()).astype(int)), bell)
     peaks = np.minimum(np.maximum.accumulate(counts), np.maximum.accumulate(counts[::-1])[::-1])
-    return float(((peaks - counts) / np.sqrt(peaks + counts + 1)).max())
+    return float(((peaks - counts) / np.sqrt(peaks + counts + _ADDED_COUNT)).max())
 
 
 def _deviates(covariance: Matrix, count: int, random: np.random.Generator) -> Matrix:
