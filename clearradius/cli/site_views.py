@@ -131,7 +131,7 @@ def show_ledger(site: Site, prefix: str, expected: str | None, *, as_json: bool)
 
 
 def run_checks(site: Site, table: str | None) -> None:
-    """Every check runs, so that one visit shows all that needs mending."""
+    """Run every check even if one fails, so that one visit shows all that needs mending."""
     policy, faults = site.policy.read(), []
     say(f"Policy: {site.policy.path} is valid.")
     checks = [partial(_check_table, site, name) for name in ([table] if table else policy.tables)]

@@ -26,7 +26,7 @@ def usable(site: Site, eligible: Path | None) -> Callable[[pl.Series], pl.Series
 
 
 class EligibilityCheck:
-    """Checks, before each message of a job, that every record of its copy may still be used."""
+    """This checks before each message of a job that all its records may still be used."""
 
     def __init__(self, site: Site, copy: TableCopy) -> None:
         self._site, self._copy = site, copy

@@ -22,7 +22,7 @@ class Site(StateFolder):
             PolicyFile(folder / _POLICY).create()
 
     def path(self, setting: Path) -> Path:
-        """A path from the policy, which may be relative to the state folder."""
+        """Resolve a path from the policy, which may be relative to the state folder."""
         return self.folder / setting.expanduser()
 
     def join(self, invite: str) -> None:

@@ -45,7 +45,7 @@ class TableStore:
         methods: Sequence[MethodName] = ("joint", "classic"),
         inherited: tuple[Encoding, Summary] | None = None,
     ) -> None:
-        """With `inherited`, records are newcomers to a table that was summarised elsewhere."""
+        """Prepare a site's tables, as newcomers to the summary in `inherited` if it is given."""
         self._site, self._methods, self._inherited = site, methods, inherited
         self._loaded: dict[str, TableCopy] = {}
 

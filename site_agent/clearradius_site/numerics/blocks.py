@@ -47,7 +47,7 @@ if hasattr(os, "register_at_fork"):
 
 
 class _BlasLimit:
-    """Holds BLAS to one thread while any site in this process computes.
+    """This holds BLAS to one thread while any site in this process computes.
 
     Threaded sums would make results depend on the thread count. The limit is process-wide, so it
     is lifted only when the last user leaves. threadpoolctl lets only the thread that set a limit

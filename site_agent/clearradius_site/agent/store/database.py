@@ -58,7 +58,7 @@ class Database:
 
     @contextmanager
     def transaction(self, *, write: bool = True) -> Iterator[Connection]:
-        """Durable on return. A writer locks at once, so what it reads cannot go stale."""
+        """Open a durable transaction. A writer locks at once, so what it reads cannot go stale."""
         try:
             with self._lock, self._connection.begin():
                 self._driver.execute("BEGIN IMMEDIATE" if write else "BEGIN")

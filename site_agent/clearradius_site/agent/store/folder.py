@@ -21,7 +21,7 @@ _DAY = 86_400
 
 
 class StateFolder:
-    """The files, database, keys and locks of one site."""
+    """This gives access to the files, database, keys and locks of one site."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder = folder.expanduser().resolve()
@@ -90,7 +90,7 @@ class StateFolder:
         return locked(self.folder / "tables.lock", "The site's tables are busy.", wait=_DAY)
 
     def changing_results(self) -> AbstractContextManager[None]:
-        """Whoever needs both locks takes `changing_tables` first."""
+        """Lock the results. Whoever needs both locks takes `changing_tables` first."""
         return locked(self.folder / "results.lock", "The site's results are busy.", wait=_DAY)
 
     def hold_reserve(self) -> None:

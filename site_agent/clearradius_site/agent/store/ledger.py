@@ -53,7 +53,7 @@ class Ledger:
 
     @contextmanager
     def recording(self, job: str, outgoing: "Outgoing") -> Iterator[Connection]:
-        """A transaction that also enters `outgoing`. Once it has ended, the bytes may be sent."""
+        """Open a transaction that also enters `outgoing`, whose bytes may be sent afterwards."""
         sent = len(outgoing.payload), hashlib.sha256(outgoing.payload).hexdigest()
         what = job, outgoing.step, outgoing.kind, outgoing.contents, outgoing.matrices
         with self._lock:
