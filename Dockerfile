@@ -36,5 +36,5 @@ COPY --from=code /opt/clearradius /opt/clearradius
 # One job fills numba's cache. It stays writable, for other jobs' kernels and other processors.
 RUN umask 0 && export HOME=/tmp/warm \
     && python -c "import pathlib, clearradius.demo.datasets as d; d.write_demo_tables(pathlib.Path.home())" \
-    && clearradius simulate "$HOME"/*.csv --clusters 2 --out "$HOME/out" \
+    && clearradius simulate "$HOME"/*.csv --clusters 3 --out "$HOME/out" \
     && rm -r "$HOME"

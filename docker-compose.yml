@@ -70,14 +70,14 @@ services:
         chmod 1777 /handover/*
         [ -e /demo/d/demo.csv ] || python - <<END
         import pathlib, shutil
-        from clearradius.demo.datasets import demo_diagnoses, write_demo_tables
+        from clearradius.demo.datasets import demo_cultivars, write_demo_tables
         files = list(write_demo_tables(pathlib.Path("/tmp")).values())
         ids = [line.partition(",")[0] for line in files[0].read_text().splitlines()[1:]]
-        words = ["benign" if code else "malignant" for code in demo_diagnoses()]
+        words = ["ABC"[number] for number in demo_cultivars()]
         for site, file in zip("abc", files):
             shutil.move(file, f"/demo/{site}/demo.csv")
         with open("/demo/d/demo.csv", "w") as registry:
-            print("id,diagnosis", *map(",".join, zip(ids, words)), sep="\n", file=registry)
+            print("id,cultivar", *map(",".join, zip(ids, words)), sep="\n", file=registry)
         END
 
   # Each invite goes to a volume that only its member shares. The study code does not pass here.
@@ -148,7 +148,7 @@ services:
       - invite-c:/invite:ro
       - study-code:/code:ro
 
-  # It only describes the clusters. In the demo it holds the diagnoses.
+  # It only describes the clusters. In the demo it holds the cultivars.
   site-d:
     <<: *site
     environment: {SITE: site-d, no_proxy: coordinator}
@@ -167,7 +167,7 @@ services:
       site-c: {condition: service_healthy}
       site-d: {condition: service_healthy}
     environment:
-      JOB_OPTIONS: ${JOB_OPTIONS:---clusters 2}
+      JOB_OPTIONS: ${JOB_OPTIONS:---clusters 3}
       SITE_A: ${SITE_A:-}
       SITE_D: ${SITE_D:-}
       no_proxy: coordinator
@@ -185,7 +185,7 @@ services:
           --release-in-advance --max-jobs 1000 --until 2099-12-31)
         echo "$$proposed"
         echo "$${proposed##* }" > /code/next && mv /code/next /code/text
-        # The demo's diagnoses cannot describe your own records.
+        # The demo's cultivars cannot describe your own records.
         [ -n "$$SITE_A" ] && [ -z "$$SITE_D" ] || sites="$$sites --describe site-d"
         clearradius job submit $$sites --purpose "Compose trial" --watch $$JOB_OPTIONS
         # Each site's statistics follow the job's end, and the report grows as they arrive.

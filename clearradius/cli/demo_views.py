@@ -5,7 +5,7 @@ from pathlib import Path
 from clearradius.cli.result_views import fuzzy_line
 from clearradius.cli.terminal import say, table
 from clearradius.demo.paper import Experiments
-from clearradius.demo.tumours import Scored
+from clearradius.demo.wines import Scored
 from clearradius_site.outputs.report.wording import verdict
 from clearradius_site.outputs.write import REPORT
 
@@ -22,13 +22,13 @@ _TITLES = {
 def show_demo(alone: Scored, together: Scored, out: Path) -> None:
     result = together.result
     say(
-        f"Three sites hold ten columns each about {len(result.labels)} breast tumours (WDBC). "
-        "None was given the diagnoses."
+        f"Three laboratories hold different measurements of {len(result.labels)} wines. "
+        "None was told the cultivars."
     )
-    say("The target holds only the measurements' standard errors, the weakest ten.")
+    say("The target holds only acidity and minerals, which tell them apart least.")
     say()
     table(
-        [f"Target '{result.findings.site}'", "ARI with the diagnoses", "Accuracy"],
+        [f"Target '{result.findings.site}'", "ARI with the cultivars", "Accuracy"],
         [
             [name, f"{scored.adjusted_rand:.2f}", f"{scored.accuracy:.1%}"]
             for name, scored in (("alone", alone), ("together", together))

@@ -32,7 +32,7 @@ def demo(
     from clearradius.cli import demo_views
     from clearradius.cli.progress import progress_display
     from clearradius.demo.paper import run_experiments
-    from clearradius.demo.tumours import run_demo
+    from clearradius.demo.wines import run_demo
 
     if not paper:
         with progress_display() as show:

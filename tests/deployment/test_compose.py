@@ -44,7 +44,7 @@ def project(tmp_path_factory):
 def demo_result(tmp_path_factory):
     folder = tmp_path_factory.mktemp("demo")
     files = zip(CLUSTERING, write_demo_tables(folder).values(), strict=True)
-    return simulated([file.rename(folder / f"{site}.csv") for site, file in files], 2, folder)
+    return simulated([file.rename(folder / f"{site}.csv") for site, file in files], 3, folder)
 
 
 def simulated(files, clusters, folder):
@@ -64,7 +64,7 @@ def test_up_leaves_the_result_of_simulate_to_the_owner_of_the_checkout(project, 
     out = project.folder / "out"
     assert result(project) == demo_result
     assert (out / "report.html").exists()
-    assert "site-d,diagnosis" in (out / "table1.csv").read_text()
+    assert "site-d,cultivar" in (out / "table1.csv").read_text()
     assert {path.stat().st_uid for path in (out, *out.iterdir())} == {OWNER}
     assert "Compiling" not in docker("logs", project["site-a"])
 

@@ -21,8 +21,8 @@ from support.traps import Relay
 
 pytestmark = pytest.mark.faults
 
-SITES = TARGET, PARTNER, _ = ("error", "mean", "worst")
-REQUEST = build_request(dict.fromkeys(SITES, "main"), purpose="Faults", clusters=2)
+SITES = TARGET, PARTNER, _ = ("minerals", "phenols", "colour")
+REQUEST = build_request(dict.fromkeys(SITES, "main"), purpose="Faults", clusters=3)
 PHASES = ("plan", "link", "tags", "confirm", "rounds", "end")
 
 

@@ -1,3 +1,4 @@
+import json
 import re
 
 import pandas as pd
@@ -9,8 +10,9 @@ def test_the_demo_shows_what_collaboration_and_refinement_did(tmp_path):
     printed = clearradius("demo", cwd=tmp_path).stdout
     alone, together = map(float, re.findall(r"^(?:alone|together) +(\S+)", printed, re.MULTILINE))
     before, after = map(int, re.search(r"(\d+) before refinement, (\d+) after", printed).groups())
-    assert together > max(alone, 0.7) and after < before
-    assert len(pd.read_csv(tmp_path / "out" / "memberships.csv")) == 569
+    assert together > 0.85 > alone and after <= before
+    assert json.loads((tmp_path / "out" / "summary.json").read_text())["distinct"] is True
+    assert len(pd.read_csv(tmp_path / "out" / "memberships.csv")) == 178
 
 
 def test_the_papers_experiments_write_their_tables_and_figures(tmp_path):
