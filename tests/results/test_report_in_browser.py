@@ -1,12 +1,13 @@
 from dataclasses import replace
 from xml.etree import ElementTree
 
+import numpy as np
 import polars as pl
 import pytest
 
 from clearradius_site.jobs.result import Contribution
 from clearradius_site.outputs.write import write_results
-from clearradius_site.tables import ColumnNote
+from clearradius_site.tables import ColumnNote, Survival
 from support.browser import browser, page  # noqa: F401
 from support.made_results import blobs, candidates, job_of, result_of, table_of
 
@@ -44,7 +45,16 @@ def full_job(folder, clusters=3, width=2):
         "jaccard": [0.9] * clusters,
         "contributions": {"lab": ADDED},
     }
-    return job_of(folder, 200, clusters, width, **facts)
+    result, table = job_of(folder, 200, clusters, width, **facts)
+    return result, with_outcome(table)
+
+
+def with_outcome(table, event="died", **described):
+    count = len(table.values)
+    outcome = {"days": 1000 + 50 * np.arange(count), event: np.arange(count) % 7 < 4}
+    return replace(
+        table, described=pl.DataFrame(outcome | described), survival=Survival("days", event)
+    )
 
 
 @pytest.mark.parametrize(("clusters", "width"), [(2, 4), (3, 1), (10, 40)])
@@ -59,7 +69,7 @@ def test_nothing_is_cut_off_in_a_wide_or_a_narrow_window(show, tmp_path, cluster
 
 def test_every_figure_is_saved_as_valid_svg(show, tmp_path):
     result, table = full_job(tmp_path)
-    report = show(result, replace(table, described=pl.DataFrame({"a": ["\x0b<&"] * 200})))
+    report = show(result, with_outcome(table, a=["\x0b<&"] * 200))
     saved = []
     for button in report.get_by_role("button", name="Save as SVG").all():
         with report.expect_download() as download:
@@ -68,8 +78,9 @@ def test_every_figure_is_saved_as_valid_svg(show, tmp_path):
         assert root.tag == "{http://www.w3.org/2000/svg}svg"
         saved.append(download.value.suggested_filename.removesuffix(".svg"))
     assert saved == [
-        *("before-refinement", "after-refinement", "sizes", "used-columns", "described-columns"),
-        *("partners", "selection", "stability", "linkage", "convergence"),
+        *("survival-1", "used-columns", "described-columns"),
+        *("before-refinement", "after-refinement", "sizes", "partners"),
+        *("selection", "selection-stability", "stability", "linkage", "convergence"),
     ]
 
 
@@ -87,8 +98,7 @@ def test_markup_stays_text(show, tmp_path):
     rows, truth = blobs(90, 3, 1)
     table = table_of(tmp_path, "t", {"id": range(90), f"column{MARKUP}": rows[:, 0]})
     table = replace(
-        table,
-        described=pl.DataFrame({"a": [f"level{MARKUP}"] * 90}),
+        with_outcome(table, f"event{MARKUP}", a=[f"level{MARKUP}"] * 90),
         notes=(ColumnNote("b", "text", "set aside", detail=f"cell{MARKUP}"),),
     )
     plan = {"purpose": f"purpose{MARKUP}", "analyst": f"analyst{MARKUP}"}
@@ -98,5 +108,6 @@ def test_markup_stays_text(show, tmp_path):
     text = report.text_content("main")
     for name in ("column", "level", "cell", "purpose", "analyst", "site", "partner", "warning"):
         assert name + MARKUP in text
+    assert "Survival at" in text
     assert report.title().endswith(sites[0])
     assert report.locator("img").count() == 0
