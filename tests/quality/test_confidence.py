@@ -65,10 +65,10 @@ def test_auto_counts_latent_classes():
 def test_a_valley_is_measured_against_the_lower_hump():
     # Two far spikes are smoothed to √2 times their counts, with nothing between them.
     lower = 50 * np.sqrt(2)
-    assert valley_z(np.repeat([0.0, 20], [200, 50]), 1) == pytest.approx(
+    assert valley_z(np.repeat([-0.5, 0.5], [200, 50]), 0.05) == pytest.approx(
         lower / np.sqrt(lower + 15)
     )
-    assert valley_z(np.linspace(0, 1, 1000) ** 3, 0.05) < 0.1
+    assert valley_z(2 * np.linspace(0, 1, 1000) ** 3 - 1, 0.05) < 0.1
 
 
 def test_the_relation_of_unrelated_sites_is_about_a_standard_normal_score():

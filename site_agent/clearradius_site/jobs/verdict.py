@@ -24,9 +24,11 @@ from clearradius_site.methods.joint.mixture import (
 from clearradius_site.methods.joint.search import Clustering, search
 from clearradius_site.methods.joint.starts import centred
 
-# Counts are smoothed over this many standard deviations of a cluster, in bins a quarter as wide.
-_BANDWIDTH, _BINS = 0.5, 4
-_MOST_BINS = 2000
+# Counts are smoothed over this many standard deviations of a cluster, at this many places.
+_BANDWIDTH, _COUNTED_PLACES = 0.5, 11
+# The covariance moves towards a sphere by this many times columns / records. With less, a line
+# that is fitted to the clusters pushes their records apart, and digs a valley of its own.
+_SHRINKAGE = 10
 # Only the pairs among this many largest clusters are looked at.
 _MOST_CLUSTERS = 12
 # The depth that a valley needs, and what it gains with the logarithm of the number of pairs. They
@@ -74,7 +76,7 @@ class PooledClusters:
     def slopes(self) -> Matrix:
         """W⁻¹ μ_k, a column per cluster. The difference of two columns is Fisher's line."""
         count, width = self.points.shape
-        share = np.array(min(1, 2 * width / count + 0.003))
+        share = np.array(min(1, _SHRINKAGE * width / count + 0.003))
         covariance = towards_sphere(self.within, np.eye(width), share) + self.ties
         slopes: Matrix = np.linalg.solve(covariance + 1e-9 * np.eye(width), self.means.T)
         return slopes
@@ -124,20 +126,17 @@ def needed_depth(clusters: int) -> float:
     return _LEAST_Z + _PER_LOG_PAIR * math.log(math.comb(clusters, 2))
 
 
-def valley_z(values: Matrix, bandwidth: float) -> float:
-    """The deepest valley in the smoothed counts, in standard errors of a difference of counts.
+def valley_z(places: Matrix, bandwidth: float) -> float:
+    """The depth of the valley between two means, at −½ and ½, in standard errors of the counts.
 
-    At each place that is (p − f) / √(p + f + m), where f is the count there, and p is the lower of
-    the highest counts on its two sides, and m is a constant.
+    It is (p − f) / √(p + f + m), where p is the smoothed count at the emptier mean, f is the least
+    count between the means, and m is a constant.
     """
-    if not len(values):
-        return 0.0
-    bins = np.rint((values - np.median(values)) * _BINS / bandwidth).clip(-_MOST_BINS, _MOST_BINS)
+    apart = (places[:, None] - np.linspace(-0.5, 0.5, _COUNTED_PLACES)) / bandwidth
     # At this height, the variance of a smoothed count equals the count, as in a plain bin.
-    bell = np.sqrt(2) * np.exp(-(np.linspace(-4, 4, 8 * _BINS + 1) ** 2) / 2)
-    counts = np.convolve(np.bincount((bins - bins.min()).astype(int)), bell)
-    peaks = np.minimum(np.maximum.accumulate(counts), np.maximum.accumulate(counts[::-1])[::-1])
-    return float(((peaks - counts) / np.sqrt(peaks + counts + _ADDED_COUNT)).max())
+    counts = np.sqrt(2) * np.exp(-np.minimum(apart**2, 100) / 2).sum(axis=0)
+    peak, valley = min(counts[0], counts[-1]), counts.min()
+    return float((peak - valley) / np.sqrt(peak + valley + _ADDED_COUNT))
 
 
 def _deviates(covariance: Matrix, count: int, random: np.random.Generator) -> Matrix:
