@@ -55,7 +55,7 @@ class Study:
         self.labels = [result.labels[listed.rows] for result, _ in results]
 
     def attack(self, reader, victim, seed):
-        """R² for the victim's rows from the final labels, from the reader's messages, and at most."""
+        """R² for the victim's rows from the final labels, the reader's messages and all groups."""
         listed, summary = self.summaries[self.target].digests, self.summaries[victim]
         places = find(listed, summary.digests)
         held = places >= 0

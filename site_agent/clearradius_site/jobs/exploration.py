@@ -1,7 +1,8 @@
 """The first part of a job: partners send openings, and the target works out what they show.
 
 The link check, the choice of c and the verdict all come from the same openings, so a thorough job
-sends no more than a plain one. Openings cover few records, and more only if those leave a doubt.
+sends no more than a plain one. A second opening, of more records, is asked for only if the first
+leaves a link or the verdict in doubt.
 """
 
 from collections.abc import Mapping
@@ -19,6 +20,7 @@ from clearradius_site.jobs.selection import compare
 from clearradius_site.jobs.verdict import judge
 from clearradius_site.methods.interface import Inbound, Outbound, SiteContext, Steps
 from clearradius_site.methods.joint import tuning
+from clearradius_site.methods.joint.mixture import SitePoints
 from clearradius_site.methods.joint.opening import make_opening, own_points, points_of
 from clearradius_site.methods.joint.search import Clustering, Openings, search
 from clearradius_site.methods.messages import Decision, Opening, Subset
@@ -28,6 +30,8 @@ from clearradius_site.numerics.sampling import evenly
 _COMPARED_RECORDS = 600
 # A partner that is unrelated to the target is looked at on its own with this many clusters.
 _TRIAL_CLUSTERS = 3
+# A valley is given a second look only if it is at least this deep.
+_PROMISING_Z = 0.5
 
 
 @dataclass(frozen=True)
@@ -55,17 +59,20 @@ def explore(site: SiteContext, secret: bytes) -> Steps[Exploration]:
     order = np.random.default_rng(int.from_bytes(secret)).permutation(records)
     most = max(tuning.MOST_OPENED, tuning.OPENED_PER_CLUSTER * plan.clusters[-1])
     first = most if site.exact or not site.weights else min(most, _first_opened(site))
-    received: dict[str, Opening] = {}
-    for opened, wanted in ((0, first), (first, most)):
+    received: list[dict[str, SitePoints]] = []
+    for wanted in (first, most):
+        opened = np.sort(order[:wanted])
         if site.weights:
-            yield Outbound(Subset.of(order[opened:wanted], records))
-            received = _added(received, (yield Outbound()), site)
-        openings = _openings(site, np.sort(order[:wanted]), received)
-        is_last = wanted >= min(most, records)
-        link_checks = check_links(openings.sites, site.name)
+            yield Outbound(Subset.of(opened, records))
+            received.append(_partners_points(site, (yield Outbound()), opened))
+        sites = {site.name: own_points(site.only(opened))}
+        for partner in site.weights:
+            sites[partner] = _averaged([each[partner].only(opened) for each in received])
+        link_checks = check_links(sites, site.name)
+        is_last = site.exact or not site.weights or len(received) == MOST_OPENINGS
         if is_last or all(check.relation == "related" for check in link_checks.values()):
-            exploration = _conclude(site, openings, link_checks)
-            if is_last or exploration.verdict.distinct:
+            exploration = _conclude(site, Openings(opened, sites, plan.clusters[-1]), link_checks)
+            if is_last or exploration.verdict.distinct or exploration.verdict.z < _PROMISING_Z:
                 break
     return exploration
 
@@ -74,11 +81,12 @@ def open_records(site: SiteContext, secret: bytes) -> Steps[Inbound]:
     """A partner's part, which ends with the step that brings the target's decision."""
     target = site.plan.target
     inbound = yield Outbound()
-    for _ in range(MOST_OPENINGS):
+    for number in range(MOST_OPENINGS):
         if inbound.has(Subset, target):
             chosen = inbound.matrix(Subset, target, (len(site.groups), 1)).chosen
             is_wanted = site.plan.hears(target, site.name)
-            yield Outbound(make_opening(site, chosen, secret)) if is_wanted else Outbound()
+            seed = secret + number.to_bytes()
+            yield Outbound(make_opening(site, chosen, seed)) if is_wanted else Outbound()
             inbound = yield Outbound()
     return inbound
 
@@ -90,23 +98,25 @@ def _first_opened(site: SiteContext) -> int:
     return int(max(wanted / max(least_held, 0.1), tuning.OPENED_SHARE * len(site.groups)))
 
 
-def _added(earlier: dict[str, Opening], inbound: Inbound, site: SiteContext) -> dict[str, Opening]:
-    """Each partner's opening, with the rows that have just come in."""
-    openings = {partner: inbound.get(Opening, partner) for partner in site.weights}
-    for partner, opening in openings.items():
-        before = earlier.get(partner, opening).cells
-        if len(opening.cells) != len(site.groups) or opening.cells.shape != before.shape:
-            raise JobError(Reason.MALFORMED)
-        openings[partner] = opening.with_cells(np.maximum(before, opening.cells))
-    return openings
+def _partners_points(
+    site: SiteContext, inbound: Inbound, opened: NDArray[np.intp]
+) -> dict[str, SitePoints]:
+    """What each partner's opening says of the sample. Only opened records count as present."""
+    is_opened = np.zeros(len(site.groups), bool)
+    is_opened[opened] = True
+    return {
+        partner: points_of(inbound.get(Opening, partner), site.held[partner] & is_opened, alpha)
+        for partner, alpha in site.weights.items()
+    }
 
 
-def _openings(site: SiteContext, opened: NDArray[np.intp], sent: dict[str, Opening]) -> Openings:
-    sites = {site.name: own_points(site.only(opened))}
-    for partner, opening in sent.items():
-        held, alpha = site.held[partner][opened], site.weights[partner]
-        sites[partner] = points_of(opening.only(opened), held, alpha)
-    return Openings(opened, sites, site.plan.clusters[-1])
+def _averaged(openings: list[SitePoints]) -> SitePoints:
+    """A record that was opened twice gets the mean of its two positions, which has less noise."""
+    if len({each.points.shape for each in openings}) > 1:
+        raise JobError(Reason.MALFORMED)
+    times = np.sum([each.present for each in openings], axis=0)
+    total = np.sum([each.points * each.present[:, None] for each in openings], axis=0)
+    return replace(openings[-1], points=total / np.maximum(times, 1)[:, None])
 
 
 def _conclude(site: SiteContext, openings: Openings, checks: dict[str, LinkCheck]) -> Exploration:

@@ -6,6 +6,7 @@ prototype is than the nearest. The target can work back from it to a noisy posit
 group. The opening depends on neither the seed nor the purpose, so a repeated job shows nothing new.
 """
 
+import math
 from hashlib import shake_256
 
 import numpy as np
@@ -19,10 +20,11 @@ from clearradius_site.methods.joint.mixture import SitePoints
 from clearradius_site.methods.joint.model import group_points
 from clearradius_site.methods.messages import Opening
 from clearradius_site.numerics.sampling import evenly
+from clearradius_site.summary.summary import View
 
 LEVELS = 16
-# One level spans this many standard deviations of the noise, so that sixteen cover the records.
-_LEVEL_SPAN = 1.5
+# One level spans this many standard deviations of a usual component, so sixteen are enough.
+_LEVEL_SPAN = 0.67
 _MEASURED_GROUPS = 10_000
 
 
@@ -37,8 +39,7 @@ def own_points(site: SiteContext) -> SitePoints:
     The largest component is often not the one that tells clusters apart.
     """
     plain = group_points(site, opened_components(site.plan.clusters[-1]))
-    groups = evenly(np.arange(len(site.view.means)), _MEASURED_GROUPS)
-    spreads = site.view.means[groups, : plain.points.shape[1]].std(axis=0, dtype=np.float64) + 1e-9
+    spreads = np.sqrt(_group_variances(site.view)[: plain.points.shape[1]]) + 1e-9
     scales = 1 / np.sqrt(spreads * spreads.sum())
     both = np.outer(scales, scales)
     return SitePoints(plain.points * scales, plain.present, plain.scatter * both, plain.ties * both)
@@ -50,7 +51,9 @@ def make_opening(site: SiteContext, chosen: NDArray[np.intp], secret: bytes) -> 
     width = own.points.shape[1]
     points = own.points
     if not site.exact:
-        points = points + _noise(width) * _fixed_normals(secret, site.records[chosen], width)
+        points = points + _noise(site.view, width) * _fixed_normals(
+            secret, site.records[chosen], width
+        )
     nearness = points @ _simplex(width) / _level(width)
     if not site.exact:
         nearness = np.rint(nearness)
@@ -63,20 +66,32 @@ def make_opening(site: SiteContext, chosen: NDArray[np.intp], secret: bytes) -> 
 def points_of(opening: Opening, present: NDArray[np.bool_], alpha: float) -> SitePoints:
     """The positions that an opening stands for, in the coordinates of `own_points`."""
     width = opening.cells.shape[1] - 1
-    if not 0 < width == len(opening.tie_variances):
+    if not 0 < width == len(opening.tie_variances) or len(opening.cells) != len(present):
         raise JobError(Reason.MALFORMED)
     points = opening.cells @ _simplex(width).T * -_level(width)
     ties = np.diag(opening.tie_variances) * _level(width) ** 2
     return SitePoints(points, present, np.zeros_like(ties), ties, alpha)
 
 
-def _noise(width: int) -> float:
-    """The standard deviation of the noise along each component."""
-    return float(np.sqrt(tuning.OPENING_NOISE / width))
+def _noise(view: View, width: int) -> float:
+    """The standard deviation of the noise along each component.
+
+    It grows with the share of the table's variance that the opened group means hold, because
+    positions in a narrow table come close to its rows, and those in a wide one do not.
+    """
+    between = _group_variances(view)
+    share = between[:width].sum() / (between.sum() + np.trace(view.scatter) + 1e-12)
+    return float(share * np.sqrt(tuning.OPENING_NOISE / width))
+
+
+def _group_variances(view: View) -> Matrix:
+    groups = evenly(np.arange(len(view.means)), _MEASURED_GROUPS)
+    variances: Matrix = view.means[groups].var(axis=0, dtype=np.float64)
+    return variances
 
 
 def _level(width: int) -> float:
-    return _LEVEL_SPAN * _noise(width)
+    return _LEVEL_SPAN / math.sqrt(width)
 
 
 def _simplex(width: int) -> Matrix:

@@ -11,8 +11,8 @@ MOST_OPENED = 2000
 """The most records that openings cover, which bounds the time of the search."""
 OPENED_PER_CLUSTER = 30
 """The records opened for each cluster, where that is more than the numbers above."""
-OPENING_NOISE = 0.2
-"""The variance of the noise in an opening, as a share of that of the group means."""
+OPENING_NOISE = 0.45
+"""The most variance of the noise in an opening, as a share of that of the group means."""
 LEAST_COMPONENTS = 10
 """The fewest principal components of a site that are used."""
 
