@@ -56,11 +56,14 @@ def _check_columns(table: Table, encoding: Encoding) -> None:
 
 
 def _mean_rows(summary: Summary) -> Rows:
-    """Recover each group's mean row from the classic view, which only shifts and scales it."""
-    view = summary.views["classic"]
-    assert isinstance(view.space, Scaled)
-    factor = np.where(view.space.factor > 0, view.space.factor, np.inf)
-    return np.asarray(view.means / factor + view.space.centre, view.means.dtype)
+    """Recover each group's mean row from the view whose space only shifts and scales it."""
+    space, means = next(
+        (view.space, view.means)
+        for view in summary.views.values()
+        if isinstance(view.space, Scaled)
+    )
+    factor = np.where(space.factor > 0, space.factor, np.inf)
+    return np.asarray(means / factor + space.centre, means.dtype)
 
 
 def _recoded(rows: Rows, source: Encoding, wanted: Encoding) -> Rows:
