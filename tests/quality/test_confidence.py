@@ -66,7 +66,7 @@ def test_a_valley_is_measured_against_the_lower_hump():
     # Two far spikes are smoothed to √2 times their counts, with nothing between them.
     lower = 50 * np.sqrt(2)
     assert valley_z(np.repeat([-0.5, 0.5], [200, 50]), 0.05) == pytest.approx(
-        lower / np.sqrt(lower + 15)
+        lower / np.sqrt(lower + 10)
     )
     assert valley_z(2 * np.linspace(0, 1, 1000) ** 3 - 1, 0.05) < 0.1
 

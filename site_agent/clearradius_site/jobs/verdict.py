@@ -35,7 +35,7 @@ _MOST_CLUSTERS = 12
 # were set so that under 5% of generated single populations pass, from 2 to 10 clusters.
 _LEAST_Z, _PER_LOG_PAIR = 2.05, 0.3
 # A group of far records makes a small hump of its own. This discounts humps of so few records.
-_ADDED_COUNT = 15
+_ADDED_COUNT = 10
 # One yes/no column makes a squared gap of 8 times the variance due to ties, whatever the records
 # are. A gap counts only if it is wider than three such columns would make it.
 _BEYOND_TIES = 24.0
@@ -113,9 +113,9 @@ class PooledClusters:
 def judge(clustering: Clustering) -> Verdict:
     clusters = min(clustering.rivals.shape[1], _MOST_CLUSTERS)
     depth = PooledClusters.of(clustering).deepest_valley()
-    if depth > needed_depth(clusters) or clusters <= 3:
+    if depth > needed_depth(clusters) or clusters == 2:
         return Verdict(distinct=depth > needed_depth(clusters), z=depth)
-    # Many small clusters may each be too few to show a valley that a split in two makes plain.
+    # Small clusters may each be too few to show a valley that a split in two makes plain.
     halves = search(clustering.openings, 2, np.random.default_rng(0))
     coarse_depth = PooledClusters.of(halves).deepest_valley()
     return Verdict(distinct=coarse_depth > needed_depth(3), z=max(depth, coarse_depth))
