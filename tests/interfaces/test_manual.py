@@ -27,6 +27,11 @@ def blocks(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
 
 
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
 def commands(*scripts):
     """The arguments of each clearradius command."""
     lines = map(str.strip, "".join(scripts).replace("\\\n", " ").splitlines())
@@ -48,8 +53,10 @@ def test_every_command_and_option_exists_and_every_link_leads_somewhere(page):
             command = command.commands[arguments.pop(0)]
         options = {name for each in command.params for name in each.opts + each.secondary_opts}
         assert {word for word in arguments if word.startswith("--")} <= options
-    for link in re.findall(r"\]\((?!http)([^)#]+)", page.read_text()):
-        assert (page.parent / link).exists(), link
+    for name, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+        linked = page.parent / name if name else page
+        assert linked.exists(), name
+        assert not anchor or anchor in anchors(linked), f"{name}#{anchor}"
 
 
 def test_three_files_become_a_report_and_new_records_are_assigned(tmp_path):
