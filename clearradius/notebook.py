@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from clearradius_shared.plan import Fitting
 from clearradius_site.jobs.result import Result
 from clearradius_site.methods.tiers import CLEAR
 from clearradius_site.outputs.report.wording import headline, verdict
@@ -28,7 +27,7 @@ class NotebookResult(Result):
         return _TEMPLATES.get_template("result.html").render(
             headline=headline(self.findings, len(self.labels)),
             findings=self.findings,
-            verdict=verdict(self.findings) if isinstance(self.findings.plan.kind, Fitting) else "",
+            verdict=verdict(self.findings),
             warnings=warnings(self),
             records=len(self.labels),
             sizes=np.bincount(self.labels, minlength=clusters).tolist(),

@@ -33,6 +33,7 @@ def _about_clusters(result: Result) -> list[str]:
     sizes = ", ".join(f"{n:,}" for n in np.bincount(result.labels, minlength=findings.clusters))
     if isinstance(findings.plan.kind, Assignment):
         lines = [
+            verdict(findings),
             f"Assigned {records:,} records to {findings.clusters} clusters: {sizes}.",
             f"Far from every cluster: {np.count_nonzero(result.far):,}.",
         ]
