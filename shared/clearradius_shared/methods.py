@@ -6,6 +6,8 @@ from typing import Literal
 
 MethodName = Literal["joint", "classic"]
 DEFAULT_METHOD: MethodName = "joint"
+GROUPING_METHOD: MethodName = "joint"
+"""Groups and openings are made in this method's space, whichever method a job uses."""
 
 
 @dataclass(frozen=True)

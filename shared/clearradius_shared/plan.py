@@ -18,8 +18,7 @@ from pydantic import (
 
 from clearradius_shared import limits
 from clearradius_shared.errors import InputError
-from clearradius_shared.methods import DEFAULT_METHOD, METHODS
-from clearradius_shared.methods import MethodName as MethodName
+from clearradius_shared.methods import DEFAULT_METHOD, METHODS, MethodName
 
 _PRINTABLE = r"^[^\x00-\x1f\x7f-\x9f]+$"
 Name = Annotated[str, Field(max_length=200, pattern=_PRINTABLE)]
@@ -241,6 +240,7 @@ class JobRequest(FrozenModel):
 
     @cached_property
     def kind(self) -> JobKind:
+        """What the job does. Code branches on this, and never on the two fields behind it."""
         if self.link_only:
             return Linking()
         return Assignment(self.assign) if self.assign else Fitting()

@@ -25,7 +25,7 @@ from clearradius_shared.api import Failure, JobStatus, Member, Role, SiteProgres
 from clearradius_shared.errors import Reason
 from clearradius_shared.limits import PROTOCOL_VERSION
 from clearradius_shared.messages import Phase
-from clearradius_shared.plan import JobRequest, Plan
+from clearradius_shared.plan import Assignment, JobRequest, Plan
 
 WORK = "work"
 """The topic announced when a job starts or ends. A job's own topic is its ID."""
@@ -70,10 +70,11 @@ class Scheduler:
     def submit(self, analyst: Member, request: JobRequest) -> JobStatus:
         now = time.time()
         keys = self._members.keys_of(request.sites)
-        # Models live at the sites, so they may be older than this coordinator's records.
-        earlier = self.store.get(request.assign) if request.assign else None
-        if earlier and (earlier.plan.analyst, earlier.state) != (analyst.name, State.FINISHED):
-            raise Refusal("conflict", "Records can be assigned only to your own finished jobs.")
+        if isinstance(request.kind, Assignment):
+            # Models live at the sites, so they may be older than this coordinator's records.
+            earlier = self.store.get(request.kind.earlier_job)
+            if earlier and (earlier.plan.analyst, earlier.state) != (analyst.name, State.FINISHED):
+                raise Refusal("conflict", "Records can be assigned only to your own finished jobs.")
         if len(self._in(State.QUEUED)) >= self._settings.max_queued_jobs:
             raise Refusal("rate_limited", "The coordinator's queue is full; submit again later.")
         fields = {name: getattr(request, name) for name in JobRequest.model_fields}

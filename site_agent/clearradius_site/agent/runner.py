@@ -17,7 +17,7 @@ from typing import TypeVar
 from clearradius_shared.api import JobStatus
 from clearradius_shared.errors import ClearRadiusError, JobError, Reason
 from clearradius_shared.files import sync
-from clearradius_shared.plan import Plan
+from clearradius_shared.plan import Assignment, Plan
 from clearradius_site.agent.backoff import Stopped, retry
 from clearradius_site.agent.eligibility import EligibilityCheck
 from clearradius_site.agent.failures import as_job_error, divergence, is_out_of_memory, log_failure
@@ -165,10 +165,11 @@ class Runner:
         return self._agent.large_jobs.submit(compute).result() if self._is_large else compute()
 
     def _stored_model(self) -> StoredModel | None:
-        earlier = self._plan.assign
-        if earlier and (path := results.model_file(self._site, earlier)).exists():
-            return StoredModel.load(path)
-        return None
+        kind = self._plan.kind
+        if not isinstance(kind, Assignment):
+            return None
+        path = results.model_file(self._site, kind.earlier_job)
+        return StoredModel.load(path) if path.exists() else None
 
     def _machine(self, job: Job, summary: Summary, model: StoredModel | None) -> SiteMachine:
         site, plan = self._site, self._plan

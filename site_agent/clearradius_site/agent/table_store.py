@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from clearradius_shared.errors import InputError
-from clearradius_shared.plan import MethodName
+from clearradius_shared.methods import METHODS, MethodName
 from clearradius_site.agent.eligibility import usable
 from clearradius_site.agent.forget import finish_forgetting
 from clearradius_site.agent.policy.rules import Policy
@@ -42,7 +42,7 @@ class TableStore:
         self,
         site: Site,
         *,
-        methods: Sequence[MethodName] = ("joint", "classic"),
+        methods: Sequence[MethodName] = tuple(METHODS),
         inherited: tuple[Encoding, Summary] | None = None,
     ) -> None:
         """Prepare a site's tables, as newcomers to the summary in `inherited` if it is given."""

@@ -34,7 +34,7 @@ def write_disclosure(
         site=site,
         table=table,
         today=date.today(),
-        groups=len(summary.views["joint"].means),
+        groups=len(summary.grouping_view.means),
         group_size=summary.group_size,
         trial=trial,
         policy_lines=policy_lines,

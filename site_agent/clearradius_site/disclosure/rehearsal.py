@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from clearradius_shared.api import DEFAULT_TABLE
 from clearradius_shared.errors import JobError, Reason
+from clearradius_shared.methods import DEFAULT_METHOD
 from clearradius_shared.plan import JobRequest
 from clearradius_site.disclosure import measure
 from clearradius_site.jobs.course import Conclusion
@@ -119,12 +120,12 @@ def _trial(
 
 def _stand_in(sample: Summary, noise: float) -> Summary:
     """Make a site that sees a few random blends of this one's coordinates, under noise."""
-    points, random = sample.views["joint"].means[sample.groups], np.random.default_rng(0)
+    points, random = sample.grouping_view.means[sample.groups], np.random.default_rng(0)
     blends = measure.standardised(points) @ random.standard_normal((points.shape[1], _BLENDS))
     seen = measure.standardised(blends @ random.standard_normal((_BLENDS, _STAND_IN_COLUMNS)))
     seen += noise * random.standard_normal(seen.shape)
     table, order = table_from_data(seen, name=_STAND_IN), given_order(np.arange(len(seen)))
-    return summarise(table, methods=("joint",), order=order)
+    return summarise(table, methods=(DEFAULT_METHOD,), order=order)
 
 
 def _share_alike(groups: NDArray[np.intp], rows: NDArray[Any]) -> float:

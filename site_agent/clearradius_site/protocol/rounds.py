@@ -67,7 +67,7 @@ def run(
     )
     if model and isinstance(plan.kind, Assignment):
         return (yield from _carry(session, course.assign(site, model)))
-    steps = course.cluster(site, summary.views["joint"], session.sampled, _secret(summary))
+    steps = course.cluster(site, summary.grouping_view, session.sampled, _secret(summary))
     return (yield from _carry(session, steps))
 
 

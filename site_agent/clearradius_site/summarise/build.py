@@ -7,7 +7,7 @@ import numpy as np
 
 from clearradius_shared.errors import JobError, Reason
 from clearradius_shared.limits import MIN_GROUP_SIZE
-from clearradius_shared.plan import MethodName
+from clearradius_shared.methods import GROUPING_METHOD, METHODS, MethodName
 from clearradius_site.numerics.blocks import single_threaded_blas
 from clearradius_site.numerics.sampling import Indices, evenly
 from clearradius_site.summarise.ids import Ordered, id_order
@@ -29,7 +29,7 @@ def summarise(
     *,
     scale: Scale = "auto",
     group_size: int = MIN_GROUP_SIZE,
-    methods: Sequence[MethodName] = ("joint", "classic"),
+    methods: Sequence[MethodName] = tuple(METHODS),
     order: Ordered | None = None,
     spaces: Spaces | None = None,
 ) -> Summary:
@@ -42,9 +42,7 @@ def summarise(
     if not table.has_features:
         return replace(records, groups=np.zeros_like(records.groups))
     sample = fitting_rows(table, records)
-    # Groups and openings are always made in the joint method's space.
-    needed: set[MethodName] = {*methods, "joint"}
-    spaces = spaces or fit_spaces(table, sample, scale, needed)
+    spaces = spaces or fit_spaces(table, sample, scale, {*methods, GROUPING_METHOD})
     if group_size == 1:
         return each_alone(records, table, spaces)
     present = table.present[records.rows]
@@ -81,7 +79,7 @@ def fit_spaces(table: Table, rows: Indices, scale: Scale, methods: Iterable[Meth
 
 def ungrouped(summary: Summary, table: Table, method: MethodName | None = None) -> Summary:
     """Return the exact summary of a table, in the spaces of its grouped one."""
-    needed = {method, "joint"} if method else summary.views.keys()
+    needed = {method, GROUPING_METHOD} if method else summary.views.keys()
     spaces = {name: view.space for name, view in summary.views.items() if name in needed}
     with single_threaded_blas():
         return each_alone(summary, table, spaces)

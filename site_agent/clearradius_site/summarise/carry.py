@@ -7,6 +7,7 @@ import numpy as np
 import scipy
 from numpy.typing import NDArray
 
+from clearradius_shared.methods import GROUPING_METHOD
 from clearradius_site.numerics.blocks import single_threaded_blas
 from clearradius_site.numerics.sampling import Indices
 from clearradius_site.summarise.build import listed_records
@@ -64,11 +65,11 @@ def with_full_groups(summary: Summary) -> Summary:
 
 def join_nearest(summary: Summary, table: Table, labels: Indices) -> Summary:
     """Send records with the same label to one mean. Those with a negative label get no group."""
-    joint, groups = summary.views["joint"], np.full(len(labels), ABSENT, np.int32)
+    view, groups = summary.grouping_view, np.full(len(labels), ABSENT, np.int32)
     members = (labels >= 0) & table.present[summary.rows]
     labels = renumbered(labels[members])
-    points = mean_points(table, summary.rows[members], labels, joint.space)
-    groups[members] = _nearest(points, joint.means)[labels]
+    points = mean_points(table, summary.rows[members], labels, view.space)
+    groups[members] = _nearest(points, view.means)[labels]
     return replace(summary, groups=groups)
 
 
@@ -78,9 +79,9 @@ def admit(summary: Summary, table: Table, may_average: NDArray[np.bool_]) -> Sum
     Newcomers join the nearest mean. Those that `may_average` marks form groups of their own
     instead if they are many, or a population that no old mean describes.
     """
-    joint, size = summary.views["joint"], summary.group_size
+    view, size = summary.grouping_view, summary.group_size
     new = (summary.groups == ABSENT) & table.present[summary.rows]
-    many = min(_MANY_NEWCOMERS, size * len(joint.means) + 1)
+    many = min(_MANY_NEWCOMERS, size * len(view.means) + 1)
     if _need_own_groups(summary, table, new & may_average, many):
         summary = _with_own_groups(summary, table, new & may_average)
     return _with_all_placed(summary, table)
@@ -113,17 +114,17 @@ def _need_own_groups(summary: Summary, table: Table, new: NDArray[np.bool_], man
         return True
     if new.sum() < _POPULATION_GROUPS * summary.group_size:
         return False
-    joint = summary.views["joint"]
-    points = place_all(table, summary.rows[new], joint.space)
-    apart = ((points - joint.means[_nearest(points, joint.means)]) ** 2).sum(axis=1)
-    return bool(np.median(apart) > _FAR_RADII**2 * np.trace(joint.scatter))
+    view = summary.grouping_view
+    points = place_all(table, summary.rows[new], view.space)
+    apart = ((points - view.means[_nearest(points, view.means)]) ** 2).sum(axis=1)
+    return bool(np.median(apart) > _FAR_RADII**2 * np.trace(view.scatter))
 
 
 def _with_own_groups(summary: Summary, table: Table, new: NDArray[np.bool_]) -> Summary:
     spaces = {name: view.space for name, view in summary.views.items()}
     own, added = new_groups(table, summary.rows[new], spaces, summary.group_size)
     groups = summary.groups.copy()
-    groups[new] = own + len(summary.views["joint"].means)
+    groups[new] = own + len(summary.grouping_view.means)
     views = {
         name: replace(view, means=np.concatenate([view.means, added[name].means]))
         for name, view in summary.views.items()
@@ -135,18 +136,18 @@ def _with_all_placed(summary: Summary, table: Table) -> Summary:
     new = (summary.groups == ABSENT) & table.present[summary.rows]
     if not new.any():
         return summary
-    joint, groups = summary.views["joint"], summary.groups.copy()
-    groups[new] = _nearest(place_all(table, summary.rows[new], joint.space), joint.means)
+    view, groups = summary.grouping_view, summary.groups.copy()
+    groups[new] = _nearest(place_all(table, summary.rows[new], view.space), view.means)
     return replace(summary, groups=groups)
 
 
 def _counts(groups: NDArray[np.int32], views: Views) -> NDArray[np.intp]:
-    return np.bincount(groups[groups != ABSENT], minlength=len(views["joint"].means))
+    return np.bincount(groups[groups != ABSENT], minlength=len(views[GROUPING_METHOD].means))
 
 
 def _merged(summary: Summary, intact: NDArray[np.bool_]) -> Summary:
     """Renumber the intact groups from 0, and merge each other group whole into the nearest."""
-    means, number = summary.views["joint"].means, np.cumsum(intact) - 1
+    means, number = summary.grouping_view.means, np.cumsum(intact) - 1
     if not intact.all():
         number[~intact] = _nearest(means[~intact], means[intact])
     groups = np.where(summary.groups == ABSENT, ABSENT, number[summary.groups]).astype(np.int32)
@@ -161,7 +162,9 @@ def _pooled(groups: NDArray[np.int32], views: Views, size: int) -> tuple[NDArray
     per_pool = min(len(used), math.ceil(size / np.median(counts[used])))
     pools = np.zeros(len(counts), np.int32)
     pools[used] = (
-        form_groups(views["joint"].means[used], per_pool) if per_pool > 1 else range(len(used))
+        form_groups(views[GROUPING_METHOD].means[used], per_pool)
+        if per_pool > 1
+        else range(len(used))
     )
     totals = np.bincount(pools, counts)
     pooled: Views = {}

@@ -50,7 +50,7 @@ class Grouping:
     def behind(cls, summary: Summary, table: Table) -> Self:
         """Take a summary's groups as the sets, for a table that has no stored history."""
         grouping = cls().with_new_sets(summary, table, summary.groups)
-        view, held = summary.views.get("classic", summary.views["joint"]), summary.groups != ABSENT
+        view, held = summary.scaled_view or summary.grouping_view, summary.groups != ABSENT
         means = mean_points(table, summary.rows[held], summary.groups[held], view.space)
         # A group whose mean is not that of its members has gained or lost some. It is entered
         # as a set that lacks a member.

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clearradius_shared.errors import InputError
-from clearradius_shared.plan import MethodName
+from clearradius_shared.methods import GROUPING_METHOD, METHODS, MethodName
 from clearradius_site.numerics.blocks import single_threaded_blas
 from clearradius_site.summarise import reaverage
 from clearradius_site.summarise.build import (
@@ -50,7 +50,7 @@ class NextVersion:
     """Reads the same records again with another encoding."""
     scale: Scale
     group_size: int
-    methods: Sequence[MethodName] = ("joint", "classic")
+    methods: Sequence[MethodName] = tuple(METHODS)
     refit: bool = False
     """Whether the owner wants new spaces even if the columns are the same."""
 
@@ -149,8 +149,12 @@ class NextVersion:
         keys, spaces = keys_of(records.digests), self._kept_spaces(table)
         earlier_sets = grouping.sets_of(keys)
         # This space only decides who is grouped with whom, so it may use every row.
-        guide = spaces or fit_spaces(table, fitting_rows(table, records), self.scale, ["joint"])
-        grouping = reaverage.with_enough_whole_sets(grouping, records, table, guide["joint"])
+        guide = spaces or fit_spaces(
+            table, fitting_rows(table, records), self.scale, [GROUPING_METHOD]
+        )
+        grouping = reaverage.with_enough_whole_sets(
+            grouping, records, table, guide[GROUPING_METHOD]
+        )
         whole = reaverage.in_whole_sets(grouping, records, table)
         if whole.sum() < self.group_size:
             raise InputError(
@@ -162,7 +166,7 @@ class NextVersion:
         if spaces is None:
             if not table.complete:
                 table = self.reread(reaverage.centred_on(table, rows[sampled]))
-            spaces = fit_spaces(table, rows[sampled], self.scale, {"joint", *self.methods})
+            spaces = fit_spaces(table, rows[sampled], self.scale, {GROUPING_METHOD, *self.methods})
         views = reaverage.average_sets(grouping, sets[whole], table, rows, sampled, spaces)
         grouping = grouping.after_averaging(records, table, whole)
 
@@ -178,7 +182,7 @@ class NextVersion:
     ) -> Prepared:
         may_average = grouping.sets_of(keys_of(summary.digests)) == NEVER_AVERAGED
         grown = admit(summary, table, may_average)
-        added = grown.groups - len(summary.views["joint"].means)
+        added = grown.groups - len(summary.grouping_view.means)
         grouping = grouping.with_new_sets(grown, table, np.where(may_average, added, ABSENT))
         return Prepared(table, grown, self.history.with_grouping(self.name, grouping, number))
 

@@ -7,7 +7,7 @@ from typing import TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from clearradius_shared.plan import MethodName
+from clearradius_shared.methods import GROUPING_METHOD, MethodName
 from clearradius_site.numerics.blocks import map_blocks, spans
 from clearradius_site.numerics.sampling import Indices, evenly
 from clearradius_site.summarise.grouping import form_groups
@@ -64,7 +64,7 @@ def each_alone(summary: Summary, table: Table, spaces: Spaces) -> Summary:
     views = {}
     for name, space in spaces.items():
         means = place_all(table, summary.rows[present], space)
-        width = means.shape[1] if name == "joint" else 0
+        width = means.shape[1] if name == GROUPING_METHOD else 0
         views[name] = View(space, means, np.zeros((width, width)))
     return replace(summary, groups=groups, views=views, group_size=1)
 
@@ -73,7 +73,7 @@ def new_groups(
     table: Table, rows: Indices, spaces: Spaces, size: int
 ) -> tuple[NDArray[np.int32], Views]:
     """Form groups among `rows`, of which there are at least `size`."""
-    cells = _cells(table, rows, spaces["joint"], size)
+    cells = _cells(table, rows, spaces[GROUPING_METHOD], size)
     done = _group_cells(table, [rows[cell] for cell in cells], spaces, size)
     groups, count = np.empty(len(rows), np.int32), 0
     means: dict[MethodName, Points] = {}
@@ -84,10 +84,12 @@ def new_groups(
             if name not in means:
                 means[name] = np.empty((len(rows) // size, each.shape[1]), each.dtype)
             means[name][count : count + len(each)] = each
-        count += len(cell_means["joint"])
+        count += len(cell_means[GROUPING_METHOD])
         scatter = scatter + cell_scatter / len(rows)
     return groups, {
-        name: View(space, means[name][:count], scatter if name == "joint" else np.zeros((0, 0)))
+        name: View(
+            space, means[name][:count], scatter if name == GROUPING_METHOD else np.zeros((0, 0))
+        )
         for name, space in spaces.items()
     }
 
@@ -129,11 +131,11 @@ def _group_rows(rows: Rows, spaces: Spaces, size: int) -> _Cell:
 
 def _group_points(points: dict[MethodName, Rows], spaces: Spaces, size: int) -> _Cell:
     """Group one cell, and return its groups with their means and scatter."""
-    groups = form_groups(points["joint"], size, spaces["joint"].grain)
+    groups = form_groups(points[GROUPING_METHOD], size, spaces[GROUPING_METHOD].grain)
     counts = np.bincount(groups)
     means = {
         name: (group_sums(each, groups, len(counts)) / counts[:, None]).astype(each.dtype)
         for name, each in points.items()
     }
-    residuals = points["joint"] - means["joint"].take(groups, axis=0)
+    residuals = points[GROUPING_METHOD] - means[GROUPING_METHOD].take(groups, axis=0)
     return groups, means, (residuals.T @ residuals).astype(np.float64)

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clearradius_shared.limits import MIN_GROUP_SIZE
+from clearradius_shared.methods import GROUPING_METHOD
 from clearradius_site.numerics.sampling import Indices
 from clearradius_site.summarise.build import fit_records
 from clearradius_site.summarise.grouping import form_groups
@@ -46,7 +47,7 @@ def with_enough_whole_sets(
         grouping = grouping.retiring(grouping.keys[pooled]).with_sets(keys[remnants], pools)
     new = (sets == NEVER_AVERAGED) & table.present[records.rows]
     if new.sum() >= max(size, members.sum()):
-        labels, _ = new_groups(table, records.rows[new], {"joint": space}, size)
+        labels, _ = new_groups(table, records.rows[new], {GROUPING_METHOD: space}, size)
         grouping = grouping.with_sets(keys[new], labels)
     return grouping
 
@@ -89,7 +90,7 @@ def average_sets(
     for name, space in spaces.items():
         means = mean_points(table, rows, labels, space)
         scatter = np.zeros((0, 0))
-        if name == "joint":
+        if name == GROUPING_METHOD:
             apart = space.place(table.with_gaps(rows[sampled])) - means[labels[sampled]]
             scatter = (apart.T @ apart / len(apart)).astype(np.float64)
         if is_worn.any():

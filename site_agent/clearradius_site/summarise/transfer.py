@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from clearradius_shared.errors import JobError, Reason
-from clearradius_shared.plan import MethodName
+from clearradius_shared.methods import MethodName
 from clearradius_site.numerics.blocks import spans
 from clearradius_site.summary.space import Rows, Scaled
 from clearradius_site.summary.summary import Summary, View
@@ -57,11 +57,9 @@ def _check_columns(table: Table, encoding: Encoding) -> None:
 
 def _mean_rows(summary: Summary) -> Rows:
     """Recover each group's mean row from the view whose space only shifts and scales it."""
-    space, means = next(
-        (view.space, view.means)
-        for view in summary.views.values()
-        if isinstance(view.space, Scaled)
-    )
+    view = summary.scaled_view
+    assert view and isinstance(view.space, Scaled)
+    space, means = view.space, view.means
     factor = np.where(space.factor > 0, space.factor, np.inf)
     return np.asarray(means / factor + space.centre, means.dtype)
 

@@ -8,7 +8,7 @@ from typing import Any, Literal, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from clearradius_shared.plan import MethodName
+from clearradius_shared.methods import GROUPING_METHOD, MethodName
 from clearradius_site.storage import arrays_of, arrays_under, load_bundle, save_bundle
 from clearradius_site.summary.components import Components
 from clearradius_site.summary.components_v1 import ComponentsV1
@@ -26,18 +26,22 @@ class View:
     means: NDArray[np.floating[Any]]
     """One row per group."""
     scatter: NDArray[np.float64]
-    """The table-wide covariance of records about their group's mean. Empty for `classic`."""
+    """The table-wide covariance of records about their group's mean. Only the grouping view has
+    it, and in any other it is empty."""
 
     @property
     def fingerprint(self) -> str:
-        """Equal for the versions of a table whose records a stored model can place."""
+        """A hash of the space. A stored model can place records only in the space it has."""
         arrays = arrays_of(self.space, "space").values()
         return hashlib.sha256(b"".join(array.tobytes() for array in arrays)).hexdigest()
 
 
 @dataclass(frozen=True)
 class Summary:
-    """Arrays over records are in ID order, so that the order of a file's rows changes nothing."""
+    """A table's records in groups, with each group's mean. It is all that a job's rounds read.
+
+    Arrays over records are in ID order, so that the order of a file's rows changes nothing.
+    """
 
     digests: NDArray[np.uint64]
     """Each ID's 128-bit digest. Their order is the ID order."""
@@ -48,6 +52,16 @@ class Summary:
     views: dict[MethodName, View]
     group_size: int
     scale: Scale
+
+    @property
+    def grouping_view(self) -> View:
+        """The view in which groups and openings are made, whichever method a job uses."""
+        return self.views[GROUPING_METHOD]
+
+    @property
+    def scaled_view(self) -> View | None:
+        """The view whose space only shifts and scales the columns, if the summary has it."""
+        return next((view for view in self.views.values() if isinstance(view.space, Scaled)), None)
 
     def save(self, path: Path) -> None:
         arrays: dict[str, NDArray[Any]]

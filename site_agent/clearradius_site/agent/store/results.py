@@ -5,6 +5,7 @@ from pathlib import Path
 
 from clearradius_shared.errors import InputError
 from clearradius_shared.files import sync
+from clearradius_shared.plan import Linking
 from clearradius_site.agent.store.folder import StateFolder
 from clearradius_site.agent.store.jobs import Job, list_jobs
 from clearradius_site.agent.store.received import received_statistics
@@ -40,7 +41,7 @@ def find_result(site: StateFolder, prefix: str | None) -> Job:
             count = "More than one" if jobs else "No"
             raise InputError(f"{count} job here starts with '{prefix}'; 'site status' lists them.")
     else:
-        jobs = [job for job in list_jobs(site) if not job.plan.link_only]
+        jobs = [job for job in list_jobs(site) if not isinstance(job.plan.kind, Linking)]
     stored = [job for job in jobs if result_file(site, job).exists()]
     if stored and stored[-1] is jobs[-1]:
         return stored[-1]
