@@ -14,13 +14,10 @@ from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
+from labelled_sets import job_labels, read_set, set_names
 from sklearn.metrics import adjusted_rand_score
 
-from clearradius.request import build_request
-from clearradius.simulation.memory import tables_in_memory
-from clearradius.simulation.runner import run_job
 from clearradius_site.summary.space import zero_filled
-from clearradius_site.tables import read_table
 
 # For each rule, the values that switch it off, by their names within `clearradius_site`.
 RULES = {
@@ -44,29 +41,24 @@ RULES = {
     "emphasis": {"summarise.grouping._LEAST_SIGNAL": 1},
     "Ward": {"summarise.grouping._SMALL_TABLE": 0},
     "crowding": {"summarise.grouping._CROWDING": 1.0},
+    "round": {"summarise.grouping._ROUND": 1},
+    "tie floor": {"methods.joint.tuning.TIE_FLOOR": 0},
+    "shrinkage": {"methods.joint.tuning.SHRINKAGE": 0},
+    "drawn together": {"methods.joint.mixture.drawn_together": lambda means, *_: means},
+    "spreads": {"methods.joint.tuning.USUAL_RECORDS": 1e12},
+    "shared fit": {"methods.joint.tuning.OWN_GAIN": 1},
+    "agreement": {"methods.joint.tuning.AGREEMENT": 0},
+    "pieces": {"methods.joint.tuning.PIECES_PER_CLUSTER": 1},
+    "early stop": {"methods.joint.tuning.SETTLED_MOVEMENT": 0.003},
 }
 
 
-def read_set(folder):
-    """Return the sites' tables, and the classes of the target's records."""
-    files = sorted(file for file in folder.glob("*.csv") if file.name != "labels.csv")
-    tables = {file.stem: read_table(file, id_column="id") for file in files}
-    classes = pd.read_csv(folder / "labels.csv", index_col="id")["label"]
-    return tables, classes[tables[files[0].stem].ids.to_list()].to_numpy()
-
-
 def mean_ari(tables, classes, seeds, replaced):
-    sites, clusters = dict.fromkeys(tables, "main"), len(set(classes))
-    requests = [
-        build_request(sites, clusters=clusters, purpose="ablation benchmark", seed=seed)
-        for seed in range(seeds)
-    ]
     with ExitStack() as patches:
         for name, value in replaced.items():
             patches.enter_context(patch(f"clearradius_site.{name}", value))
-        transport = tables_in_memory(requests[0], tables)
-        results = [run_job(transport, request).result for request in requests]
-    return np.mean([adjusted_rand_score(classes[each.records], each.labels) for each in results])
+        runs = job_labels(tables, classes, seeds)
+    return np.mean([adjusted_rand_score(classes, labels) for labels in runs])
 
 
 def main():
@@ -77,7 +69,7 @@ def main():
     parser.add_argument("--seeds", type=int, default=3)
     options = parser.parse_args()
     rows = {}
-    for name in options.sets or sorted(f.parent.name for f in options.data.glob("*/labels.csv")):
+    for name in options.sets or set_names(options.data):
         tables, classes = read_set(options.data / name)
         with_all = mean_ari(tables, classes, options.seeds, {})
         rows[name] = {"all rules": with_all} | {

@@ -44,14 +44,3 @@ def overlapping_clusters(records: int, columns: int, seed: int) -> tuple[list, n
     return np.hsplit(centres[truth] + random.normal(size=(records, 3 * columns)), 3), truth
 
 
-def separated_clusters(clusters: int, seed: int) -> list:
-    """Two or three sites' tables of unequal clusters, at least 7 standard deviations apart."""
-    random = np.random.default_rng(seed)
-    records = random.choice([200, 500, 1500])
-    edges = random.integers(2, 12, random.integers(2, 4)).cumsum()
-    truth = random.choice(clusters, records, p=random.dirichlet(np.full(clusters, 8)))
-    while True:
-        centres = random.normal(0, random.choice([2, 3, 6]), (clusters, edges[-1]))
-        apart = np.linalg.norm(centres[:, None] - centres, axis=2)
-        if (apart[np.triu_indices(clusters, 1)] > 7).all():
-            return np.hsplit(centres[truth] + random.normal(size=(records, edges[-1])), edges[:-1])

@@ -2,6 +2,9 @@
 
 import pandas as pd
 
+from clearradius.request import build_request
+from clearradius.simulation.memory import tables_in_memory
+from clearradius.simulation.runner import run_job
 from clearradius_site.tables import read_table
 
 
@@ -14,7 +17,31 @@ def set_names(data):
 
 def read_set(folder):
     """Return the sites' tables, the target's first, and the classes of the target's records."""
-    files = sorted(file for file in folder.glob("*.csv") if file.name != "labels.csv")
-    tables = {file.stem: read_table(file, id_column="id") for file in files}
-    classes = pd.read_csv(folder / "labels.csv", index_col="id")["label"]
-    return tables, classes[tables[files[0].stem].ids.to_list()].to_numpy()
+    tables = {file.stem: read_table(file, id_column="id") for file in _site_files(folder)}
+    return tables, _classes(folder, next(iter(tables.values())).ids.to_list())
+
+
+def read_frames(folder):
+    """Return the same as `read_set`, with each site as a DataFrame of the target's records."""
+    frames = [pd.read_csv(file, index_col="id") for file in _site_files(folder)]
+    records = frames[0].index
+    return [frame.reindex(records) for frame in frames], _classes(folder, records)
+
+
+def job_labels(tables, classes, seeds, **options):
+    """Return each seed's labels from a job that is told the number of classes."""
+    sites, clusters = dict.fromkeys(tables, "main"), len(set(classes))
+    requests = [
+        build_request(sites, clusters=clusters, purpose="benchmark", seed=seed, **options)
+        for seed in range(seeds)
+    ]
+    transport = tables_in_memory(requests[0], tables)
+    return [run_job(transport, request).result.labels for request in requests]
+
+
+def _site_files(folder):
+    return sorted(file for file in folder.glob("*.csv") if file.name != "labels.csv")
+
+
+def _classes(folder, ids):
+    return pd.read_csv(folder / "labels.csv", index_col="id")["label"][ids].to_numpy()
