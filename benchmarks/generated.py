@@ -42,5 +42,3 @@ def overlapping_clusters(records: int, columns: int, seed: int) -> tuple[list, n
     truth, centres = random.integers(5, size=records), random.normal(size=(5, 3 * columns))
     centres *= 2.25 / np.sqrt(centres.var(axis=0).sum())
     return np.hsplit(centres[truth] + random.normal(size=(records, 3 * columns)), 3), truth
-
-
