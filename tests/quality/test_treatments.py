@@ -123,6 +123,17 @@ def test_a_few_outliers_do_not_flatten_their_column(table_of):
     assert np.abs(space_of(table).place(table.with_gaps(slice(None)))).max() < 9
 
 
+def test_a_space_holds_no_columns_least_value(table_of):
+    """A record that is forgotten later may be the one that had it."""
+    values = 0.02 + np.random.default_rng(0).lognormal(1, 2, RECORDS)
+    spaces = []
+    for least in (0.0100, 0.0101):
+        values[0] = least
+        spaces.append(space_of(table_of(crp=values)))
+    assert values.argmin() == 0 and spaces[0].logged.all()
+    np.testing.assert_allclose(spaces[0].origin, spaces[1].origin, rtol=0, atol=1e-5)
+
+
 def batched_tables(table_of, description, blank_share=0.0):
     """Three classes, and at each site a batch effect and an age effect that are twice as large."""
     random, classes = np.random.default_rng(0), np.arange(RECORDS) % 3

@@ -6,13 +6,15 @@ import numpy as np
 from scipy.special import ndtr
 
 from clearradius_site.summarise.adjustment import regress
-from clearradius_site.summarise.column_statistics import SortedColumns, means, ratios
+from clearradius_site.summarise.column_statistics import SortedColumns, means, ratios, variances
 from clearradius_site.summary.space import Mask, Rows, Vector
 from clearradius_site.tables import Encoding
 
 # A logarithm must raise a measurement's normal log-likelihood per record by this much.
+# Logarithms help wdbc, snareseq and athletes, and slight ones harm tcga_brca and penguins.
 _LEAST_GAIN = 0.05
-# The logarithm's pole stays this share of the distance from the median beyond the last value.
+# The logarithm's pole lies beyond the last value by at least this share of that value's distance
+# from the median. A nearer pole would make an outlier of it.
 _LEAST_MARGIN = 0.02
 
 
@@ -37,6 +39,7 @@ def choose_logarithms(
     bent = factor != 0
     z = (sample[:, bent] - origin[bent]) * factor[bent]
     logged[bent] = log_likelihood_gains(z, sample[:, encoding.is_covariate]) > _LEAST_GAIN
+    origin[~logged] = factor[~logged] = 0
 
     origin[is_count] = (-encoding.offsets / encoding.units)[is_count]
     counts = (sample[:, is_count] - origin[is_count]) * encoding.units[is_count]
@@ -91,7 +94,13 @@ def _symmetrising(columns: SortedColumns) -> tuple[Vector, Vector]:
             end - np.maximum(columns.step_from_end(tails_up), -_LEAST_MARGIN * end),
         ]
     )
-    return np.where(tails_up, columns.least, columns.most), sign / (end - pole)
+    # The space outlives a forgotten record, so the pole is rounded to hide the last value.
+    spread = np.sqrt(variances(columns.values))
+    can_bend = np.isfinite(pole) & (spread > 0)
+    margin = np.where(can_bend, ratios(end - pole, spread), 1)
+    step = spread * 2 ** np.floor(np.log2(margin) - 1)
+    origin = (np.floor(ratios(pole, step * can_bend)) + 1) * step
+    return median + sign * origin, sign * ratios(can_bend, step)
 
 
 def _single_count(counts: Rows) -> float:

@@ -13,12 +13,17 @@ from clearradius_site.summary.components import Components, with_blanks_expected
 from clearradius_site.summary.space import Rows, Scaled, Space, Vector, zero_filled
 from clearradius_site.tables import Encoding
 
+# The sets named here are those of the ablation benchmark that a rule helps.
+# A job uses two components for each cluster, so this many serve up to 16 clusters in full.
 _MOST_COMPONENTS = 32
-# A measurement is clipped this many standard deviations from its mean.
+# A measurement is clipped this many standard deviations from its mean, or a few outliers would
+# take most of its variance.
 _CLIP = 5.0
-# A level with a share p of the records weighs _LEVEL_WEIGHT / (p + _LEVEL_PRIOR).
+# A level with a share p of the records weighs _LEVEL_WEIGHT / (p + _LEVEL_PRIOR). This helps
+# election, heart and mushroom. At twice the weight, unrelated yes/no columns become the clusters.
 _LEVEL_WEIGHT, _LEVEL_PRIOR = 0.5, 0.1
 # The model for blanks has at most this many factors, and noise of at least this variance.
+# It helps mushroom and cattle.
 _BLANK_FACTORS, _LEAST_NOISE = 10, 0.1
 # The axes of a table with blanks are refitted this many times to the blanks' expectations.
 _REFITS = 2
@@ -90,6 +95,7 @@ def _fit_components(sample: Rows, encoding: Encoding, standardise: bool) -> Comp
 
 def target_variances(treatments: Treatments, columns: SortedColumns, variances: Vector) -> Vector:
     """Return the variance that each feature is to have, where a measurement without ties has 1."""
+    # For a level or a yes/no column, this is the share of ones.
     share = 1 - columns.share_at_least
     # Counts keep their relative variances, and sparse ones gain their inverse document frequency.
     rarity = rarities(share * columns.counts, columns.counts)

@@ -7,7 +7,7 @@ of that grid, `inference` turns their columns into numbers, and `build` puts the
 from .arrays import table_from_data
 from .description import PERSON_FIELDS, Survival, description_path, read_description, table_name
 from .draft import draft_description
-from .encoding import ColumnsChanged, Encoding, Feature, Treatment, at_offsets
+from .encoding import ColumnsChanged, Encoding, Feature, Treatment
 from .notes import ColumnNote
 from .reading import read_table
 from .records import normalise_id, read_ids
@@ -23,7 +23,6 @@ __all__ = [
     "Survival",
     "Table",
     "Treatment",
-    "at_offsets",
     "description_path",
     "draft_description",
     "normalise_id",

@@ -38,12 +38,6 @@ class Feature(NamedTuple):
     level: str | None = None
 
 
-def at_offsets(values: NDArray[Any]) -> NDArray[Any]:
-    """Return rows of `Table.values` with each gap at its feature's offset, which there is 0."""
-    gaps = np.isnan(values)
-    return np.where(gaps, 0, values) if gaps.any() else values
-
-
 @dataclass(frozen=True)
 class Encoding:
     """Holds all that is needed to read later records like those of the first table."""

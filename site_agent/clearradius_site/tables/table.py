@@ -13,10 +13,11 @@ import polars as pl
 from numpy.typing import NDArray
 
 from clearradius_shared.errors import InputError
+from clearradius_site.summary.space import zero_filled
 
 from . import gathering
 from .description import Survival
-from .encoding import Encoding, at_offsets
+from .encoding import Encoding
 from .hashing import hash_ids, hash_rows, mix
 from .names import listing
 from .notes import ColumnNote
@@ -67,7 +68,7 @@ class Table:
     def rows(self, selection: Selection) -> NDArray[Any]:
         """Return rows with their gaps at the columns' offsets. They may be a read-only view."""
         block = self.with_gaps(selection)
-        return block if self.complete else at_offsets(block)
+        return block if self.complete else zero_filled(block)
 
     def blocks(self, selections: Sequence[NDArray[Any]]) -> Callable[[int], NDArray[Any]]:
         """Return a function from i to `with_gaps(selections[i])`, for a pass out of file order."""

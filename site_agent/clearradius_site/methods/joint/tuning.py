@@ -17,13 +17,22 @@ LEAST_COMPONENTS = 10
 """The fewest principal components of a site that are used."""
 
 TIE_FLOOR = 0.35
-"""The share of the variance due to tied values that is added to the clusters' covariance."""
+"""The share of the variance due to tied values that is added to the clusters' covariance.
+
+Without it, clusters collapse onto the levels of one column in election and prostate.
+"""
 LEAST_VARIANCE = 0.0025
 """The least variance of a cluster in any direction, as a share of the mean variance."""
 SHRINKAGE = 2.0
-"""The covariance moves towards a sphere by this many times components / records."""
+"""The covariance moves towards a sphere by this many times components / records.
+
+It helps the small sets nutrimouse and scgem.
+"""
 USUAL_RECORDS = 20
-"""A cluster's spread is estimated as if it also had this many records of the usual spread."""
+"""A cluster's spread is estimated as if it also had this many records of the usual spread.
+
+Spreads help kidney, snareseq and tcga_brca.
+"""
 
 KMEANS_TRIES = 4
 """How many runs of k-means stand behind one start."""
@@ -32,9 +41,15 @@ PIECES_PER_CLUSTER = 3
 SEARCH_ROUNDS = 8
 """The most rounds that the target gives each start on the openings."""
 OWN_GAIN = 0.1
-"""How much a start's fit at single sites counts, beside its fit to what the sites share."""
+"""How much a start's fit at single sites counts, beside its fit to what the sites share.
+
+At 1, the wrong start wins on election and threesources.
+"""
 AGREEMENT = 1.5
-"""How much a start's agreement with the others counts, beside its share of the best fit."""
+"""How much a start's agreement with the others counts, beside its share of the best fit.
+
+It helps cardiotocography and segment.
+"""
 DOUBT_REFITS = 10
 """How many refits on the openings measure the doubt between clusters."""
 
