@@ -40,15 +40,15 @@ PIECES_PER_CLUSTER = 3
 """A merging start begins with this many pieces for each cluster, so that rare ones get one."""
 SEARCH_ROUNDS = 8
 """The most rounds that the target gives each start on the openings."""
-OWN_GAIN = 0.1
+OWN_GAIN = 0.25
 """How much a start's fit at single sites counts, beside its fit to what the sites share.
 
 At 1, the wrong start wins on election and threesources.
 """
-AGREEMENT = 1.5
+AGREEMENT = 0.5
 """How much a start's agreement with the others counts, beside its share of the best fit.
 
-It helps cardiotocography and segment.
+It helps cardiotocography and segment. At 1.5 it outvotes a wide cluster beside narrow ones.
 """
 DOUBT_REFITS = 10
 """How many refits on the openings measure the doubt between clusters."""
