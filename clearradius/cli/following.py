@@ -8,7 +8,8 @@ from clearradius.cli import terminal
 from clearradius.cli.progress import progress_display
 from clearradius.cli.terminal import say
 from clearradius.client import Client, Job, JobFailed
-from clearradius_shared.api import JobStatus, State, duration
+from clearradius_shared.api import JobStatus, State
+from clearradius_shared.formats import counted, duration
 from clearradius_shared.plan import Linking
 
 # After this long in one step, the line says whom the job is waiting for.
@@ -45,7 +46,7 @@ def _headline(status: JobStatus) -> str:
 
 def _awaited(status: JobStatus) -> str:
     if status.state == State.QUEUED:
-        return f"{status.ahead} earlier job{'s' * (status.ahead != 1)}"
+        return counted(status.ahead, "earlier job")
     return ", ".join(f"'{site}'" for site in status.awaiting)
 
 
@@ -80,14 +81,14 @@ def show_jobs(jobs: Sequence[JobStatus]) -> None:
             job.state,
             job.plan.target,
             job.plan.purpose,
-            _note(job),
+            _remark(job),
         )
         for job in jobs
     ]
     terminal.table(("JOB", "SUBMITTED", "STATE", "TARGET", "PURPOSE", ""), rows)
 
 
-def _note(job: JobStatus) -> str:
+def _remark(job: JobStatus) -> str:
     if job.failure:
         return job.failure.explain()
     return "" if job.state.ended else _headline(job)

@@ -1,7 +1,6 @@
 """The commands of an analyst, each a thin layer over `clearradius.Client`."""
 
 import shlex
-from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -50,8 +49,8 @@ def _client(state: Path) -> "Client":
 @app.command()
 def join(
     invite: Annotated[str, Argument(help="An analyst's or operator's invite.")],
-    proxy: Annotated[str | None, Option(metavar="URL", help="Default: HTTPS_PROXY.")] = None,
-    ca_file: Annotated[Path | None, Option(metavar="PEM", help="A further authority.")] = None,
+    proxy: options.Proxy = None,
+    ca_file: options.CaFile = None,
     state: State = DEFAULT_STATE,
 ) -> None:
     """Enrol with the coordinator."""
@@ -68,10 +67,8 @@ def propose(
     site: Sites = None,
     describe: Describe = None,
     target: options.Target = None,
-    max_jobs: Annotated[int | None, Option(min=1, max=10**9, help="Default: 20.")] = None,
-    until: Annotated[
-        datetime | None, Option(formats=["%Y-%m-%d"], help="The last day. Default: in 180 days.")
-    ] = None,
+    max_jobs: options.MaxJobs = None,
+    until: options.Until = None,
     share_labels: ShareLabels = False,
     release_in_advance: Annotated[
         bool, Option("--release-in-advance", help="Sites release statistics after every job.")

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from clearradius.simulation.runner import OpenTransport
 
 
-class Transport(StrEnum):
+class TransportName(StrEnum):
     memory = "memory"
     http = "http"
 
@@ -83,7 +83,7 @@ def simulate(
         Option(metavar="DIR", help="Place these records in the clusters of that earlier result."),
     ] = None,
     transport: Annotated[
-        Transport | None,
+        TransportName | None,
         Option(help="'http' starts a real coordinator and agents. Default: memory."),
     ] = None,
     keep_state: Annotated[
@@ -121,11 +121,11 @@ def simulate(
     show_simulation(simulation, job)
 
 
-def _opener(transport: Transport | None, keep_state: Path | None) -> "OpenTransport":
+def _opener(transport: TransportName | None, keep_state: Path | None) -> "OpenTransport":
     """Load only the chosen transport, since a job in memory needs no database or web client."""
-    if keep_state and transport == Transport.memory:
+    if keep_state and transport == TransportName.memory:
         raise InputError("--keep-state needs --transport http: in memory there are no folders.")
-    if keep_state or transport == Transport.http:
+    if keep_state or transport == TransportName.http:
         from clearradius.simulation.http import files_over_http
 
         return partial(files_over_http, state=keep_state)

@@ -1,6 +1,8 @@
-"""Options that `simulate` and `job submit` share."""
+"""Options that several commands share."""
 
+from datetime import datetime
 from enum import StrEnum
+from pathlib import Path
 from typing import Annotated
 
 from typer import Option
@@ -47,4 +49,10 @@ LinkOnly = Annotated[bool, Option("--link-only", help="Report the overlap and st
 KeepUnrelated = Annotated[
     bool,
     Option("--keep-unrelated", help="Keep a partner whose records seem unrelated to the target's."),
+]
+Proxy = Annotated[str | None, Option(metavar="URL", help="Default: HTTPS_PROXY.")]
+CaFile = Annotated[Path | None, Option(metavar="PEM", help="A further authority.")]
+MaxJobs = Annotated[int | None, Option(min=1, max=10**9, help="Default: 20.")]
+Until = Annotated[
+    datetime | None, Option(formats=["%Y-%m-%d"], help="The last day. Default: in 180 days.")
 ]

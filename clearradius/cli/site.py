@@ -6,14 +6,13 @@ import os
 import signal
 import threading
 from contextlib import suppress
-from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 from typer import Argument, Option
 
-from clearradius.cli.options import Scale
+from clearradius.cli import options
 from clearradius.cli.terminal import say
 from clearradius_shared.errors import InputError
 
@@ -30,7 +29,7 @@ TableName = Annotated[
     str | None, Option("--table", metavar="NAME", help="Needed if the site has several tables.")
 ]
 IdColumn = Annotated[str | None, Option("--id", metavar="COLUMN", help="The column of record IDs.")]
-ScaleOption = Annotated[Scale | None, Option(help="'none' keeps the columns' own units.")]
+ScaleOption = Annotated[options.Scale | None, Option(help="'none' keeps the columns' own units.")]
 Remove = Annotated[bool, Option("--remove", help="Take it out of the policy instead.")]
 
 
@@ -48,8 +47,8 @@ def join(
     ] = None,
     id_column: IdColumn = None,
     scale: ScaleOption = None,
-    proxy: Annotated[str | None, Option(metavar="URL", help="Default: HTTPS_PROXY.")] = None,
-    ca_file: Annotated[Path | None, Option(metavar="PEM", help="A further authority.")] = None,
+    proxy: options.Proxy = None,
+    ca_file: options.CaFile = None,
     state: State = DEFAULT_STATE,
 ) -> None:
     """Make this site's keys and enrol it. It refuses every job until you allow some."""
@@ -130,7 +129,7 @@ def accept(
 @app.command()
 def check(table: TableName = None, state: State = DEFAULT_STATE) -> None:
     """Test the policy, the tables and the way to the coordinator. Nothing of a table is sent."""
-    from clearradius.cli.site_views import run_checks
+    from clearradius.cli.site_check import run_checks
 
     with _open(state) as site:
         run_checks(site, table)
@@ -179,10 +178,8 @@ def approve(
         list[str] | None, Option(metavar="SITE", help="Repeatable. Default: all pinned now.")
     ] = None,
     table: TableName = None,
-    max_jobs: Annotated[int | None, Option(min=1, max=10**9, help="Default: 20.")] = None,
-    until: Annotated[
-        datetime | None, Option(formats=["%Y-%m-%d"], help="The last day. Default: in 180 days.")
-    ] = None,
+    max_jobs: options.MaxJobs = None,
+    until: options.Until = None,
     share_labels: Annotated[
         bool | None, Option(help="Whether partners may get the target's labels. Default: no.")
     ] = None,

@@ -52,6 +52,6 @@ def tell_coordinator(site: Site) -> None:
         return
     try:
         with site.connect() as connection:
-            proposals.report_decisions(site, connection)
+            proposals.post_decisions(site, connection)
     except ClearRadiusError as error:
         say(f"The analyst will see this after the next 'site status'. {error}")

@@ -7,11 +7,11 @@ import typer
 
 from clearradius.cli.terminal import say, table
 from clearradius_shared.errors import InputError
+from clearradius_shared.formats import count_range, figure, named, p_value
 from clearradius_site.agent.collecting import collect_awaited
 from clearradius_site.agent.releasing import Draft, draft_release, send
 from clearradius_site.agent.state import Site
 from clearradius_site.agent.store.results import find_result
-from clearradius_site.outputs.formats import count_range, figure, named, p_value
 from clearradius_site.outputs.table1 import WITHHELD, table1_rows
 from clearradius_site.protocol.statistics import SiteStatistics, SurvivalStatistics
 

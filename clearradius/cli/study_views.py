@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from clearradius.cli import terminal
 from clearradius.cli.terminal import say
-from clearradius_shared.study import Decision, Proposal, StudyStatus
+from clearradius_shared.study import OwnerDecision, Proposal, StudyStatus
 
 
 def show_terms(proposal: Proposal) -> None:
@@ -27,7 +27,7 @@ def show_studies(studies: Sequence[StudyStatus]) -> None:
     if not studies:
         say("No studies yet.")
         return
-    order = (Decision.APPROVED, Decision.WAITING, Decision.WITHDRAWN)
+    order = (OwnerDecision.APPROVED, OwnerDecision.WAITING, OwnerDecision.WITHDRAWN)
     rows = [
         (
             study.proposal.purpose,

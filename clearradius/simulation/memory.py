@@ -15,7 +15,7 @@ from clearradius_shared.plan import Fitting, JobRequest
 from clearradius_shared.progress import OnProgress
 from clearradius_site.numerics.compiled import announce_compiling
 from clearradius_site.outputs.conclude import conclude, partner_model
-from clearradius_site.summarise.build import listed_records, summarise
+from clearradius_site.summarise.build import start_summary, summarise
 from clearradius_site.summarise.carry import as_newcomers
 from clearradius_site.summarise.ids import Ordered
 from clearradius_site.summarise.match_keys import match_keys
@@ -99,7 +99,7 @@ def prepare(
     """Summarise one site's table as its agent would for this request."""
     if name in request.describing:
         return PreparedSite(
-            table, for_describing(listed_records(table, scale, MIN_GROUP_SIZE, order))
+            table, for_describing(start_summary(table, scale, MIN_GROUP_SIZE, order))
         )
     table.require_features()
     if earlier:

@@ -1,1 +1,1 @@
-"""What every party agrees on: the plan, the messages and their bytes. No I/O, no rows."""
+"""What every party agrees on: the plan and the messages, with a few helpers. No rows."""

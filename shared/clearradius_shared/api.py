@@ -4,7 +4,7 @@ import base64
 import hashlib
 import ipaddress
 import secrets
-from datetime import datetime, timedelta
+from datetime import datetime
 from enum import StrEnum
 from typing import Annotated, Literal, Self
 from urllib.parse import urlsplit
@@ -76,13 +76,6 @@ def checked_url(url: str) -> str:
     if parts.scheme == "http" and not is_loopback(parts.hostname or ""):
         raise InputError(f"Plain HTTP is allowed only on loopback, so {url} needs https.")
     return url.rstrip("/")
-
-
-def duration(span: timedelta) -> str:
-    seconds = max(0, int(span.total_seconds()))
-    units = [(seconds // 86400, "d"), (seconds // 3600 % 24, "h"), (seconds // 60 % 60, "min")]
-    words = [f"{count} {unit}" for count, unit in [*units, (seconds % 60, "s")] if count]
-    return " ".join(words[:2]) or "under 1 s"
 
 
 def version_mismatch(coordinator: object, client: object) -> str:

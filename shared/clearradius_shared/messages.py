@@ -31,7 +31,7 @@ class Channel(StrEnum):
     CONSENT = "consent"  # a site to one that it will write to: its signature on the plan, and keys
     LINK = "link"  # between the target and one partner: private set intersection
     PARTITION = "partition"  # every site to the sites that give it a weight
-    REPORT = "report"  # a partner to the target
+    REPLY = "reply"  # a partner to the target
     CALL = "call"  # the target to every partner
 
 
@@ -54,7 +54,7 @@ def addresses_from(plan: Plan, phase: Phase, sender: str) -> list[Address]:
 
     is_target = sender == plan.target
     if phase == Phase.ROUNDS:
-        return [to(Channel.PARTITION), to(Channel.CALL if is_target else Channel.REPORT)]
+        return [to(Channel.PARTITION), to(Channel.CALL if is_target else Channel.REPLY)]
     peers = link_peers(plan, sender)
     if phase == Phase.LINK:
         return [to(Channel.LINK, peer) for peer in peers] + [to(Channel.CALL)] * is_target
@@ -69,7 +69,7 @@ def reaches(plan: Plan, address: Address, site: str) -> bool:
             return site == address.recipient
         case Channel.PARTITION:
             return plan.hears(site, address.sender)
-        case Channel.REPORT:
+        case Channel.REPLY:
             return site == plan.target
         case Channel.CALL:
             return site != address.sender

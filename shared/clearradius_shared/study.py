@@ -123,7 +123,7 @@ def _grouped(characters: str) -> str:
     return "-".join(characters[start : start + _GROUP_LENGTH] for start in starts)
 
 
-class Decision(StrEnum):
+class OwnerDecision(StrEnum):
     """What a site's owner has done about a proposed study."""
 
     WAITING = "waiting"
@@ -131,10 +131,10 @@ class Decision(StrEnum):
     WITHDRAWN = "withdrawn"
 
 
-class DecisionReport(FrozenModel):
+class DecisionUpdate(FrozenModel):
     """A site's news for the analyst. It grants nothing: each site enforces its own approval."""
 
-    decision: Decision = Field(description="What the site's owner has done.")
+    decision: OwnerDecision = Field(description="What the site's owner has done.")
 
 
 class StudyStatus(FrozenModel):
@@ -142,7 +142,7 @@ class StudyStatus(FrozenModel):
 
     proposal: Proposal = Field(description="The terms and every party's keys.")
     code: str = Field(description="The study code, as the coordinator computes it.")
-    decisions: dict[Name, Decision] = Field(description="What each site last reported.")
+    decisions: dict[Name, OwnerDecision] = Field(description="What each site last reported.")
 
-    def sites_that(self, decision: Decision) -> list[str]:
+    def sites_that(self, decision: OwnerDecision) -> list[str]:
         return [site for site in self.proposal.sites if self.decisions.get(site) == decision]

@@ -62,11 +62,6 @@ def load_bundle(path: Path, kind: str) -> tuple[dict[str, Any], dict[str, NDArra
     return head["facts"], arrays
 
 
-def delete_bundle(path: Path) -> None:
-    for each in path.parent.glob(f"{glob.escape(path.name)}*"):
-        each.unlink(missing_ok=True)
-
-
 def arrays_of(value: Any, prefix: str) -> dict[str, NDArray[Any]]:
     """Name the fields of a dataclass that holds only arrays, for a bundle."""
     return {f"{prefix}.{field.name}": getattr(value, field.name) for field in fields(value)}

@@ -10,7 +10,7 @@ import pytest
 from typer.testing import CliRunner
 
 from clearradius.cli import app
-from clearradius.cli.site_views import run_checks
+from clearradius.cli.site_check import run_checks
 from clearradius_shared.errors import ClearRadiusError, Reason
 from clearradius_site.tables import description_path
 from support.owners import PURPOSE, eventually, write_table

@@ -114,7 +114,7 @@ def test_watch_outlasts_a_restart_and_explains_a_failure(service):
             service.stop()
             assert any("Trying again" in line for line in watch.stderr)
             service.start()
-            service.member("b").report_failure(plan.job, 0, failure(Reason.TARGETS))
+            service.member("b").post_failure(plan.job, 0, failure(Reason.TARGETS))
             assert watch.wait(30) == 1
             assert watch.stderr.read().endswith(f"failed: {Reason.TARGETS.explain('b')}\n")
         finally:

@@ -22,7 +22,7 @@ def populate(coordinator):
     jobs = {"finished": coordinator.submit(*SITES, purpose="Subtypes of type 2 diabetes")}
     coordinator.finish(jobs["finished"])
     jobs["failed"] = coordinator.submit(*SITES, purpose=MARKUP_PURPOSE)
-    coordinator.member(MARKUP_SITE).report_failure(jobs["failed"].job, 0, failure(Reason.STUDY))
+    coordinator.member(MARKUP_SITE).post_failure(jobs["failed"].job, 0, failure(Reason.STUDY))
     jobs["running"] = plan = coordinator.submit(*SITES, purpose="Sepsis " + "phenotypes" * 12)
     coordinator.play(plan, range(6), partial(envelope, counts=(12_000, 11_000)))
     coordinator.member(SITES[0]).exchange(plan.job, 6, envelope(plan, 6, SITES[0]), 0)

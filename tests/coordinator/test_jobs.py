@@ -149,7 +149,7 @@ def test_an_overlap_that_a_site_refuses_is_never_reported(service):
     plan = service.submit("a", "b")
     service.play(plan, range(Step.CONFIRM))
     assert service.analyst().status(plan.job).sites["b"].linked is None
-    service.member("b").report_failure(plan.job, Step.CONFIRM, failure(Reason.MIN_OVERLAP))
+    service.member("b").post_failure(plan.job, Step.CONFIRM, failure(Reason.MIN_OVERLAP))
     assert service.analyst().status(plan.job).sites["b"].linked is None
 
 
@@ -162,7 +162,7 @@ def test_a_failure_at_any_step_ends_the_job_and_wakes_the_others(service, step):
         waiting = threads.submit(service.member("a").exchange, plan.job, 1, envelope(plan, 1, "a"))
         while "a" in service.analyst().status(plan.job).awaiting:
             time.sleep(0.01)
-        service.member("b").report_failure(plan.job, step, failure(Reason.STUDY))
+        service.member("b").post_failure(plan.job, step, failure(Reason.STUDY))
         with pytest.raises(JobEnded, match="'b' has approved no study"):
             waiting.result(timeout=10)
     assert failure_of(service, plan) == Failure(party="b", reason=Reason.STUDY)

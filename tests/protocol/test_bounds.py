@@ -112,7 +112,7 @@ def test_a_job_that_runs_every_round_stays_within_its_cost(method):
     summaries = {site: summarise(table_of(blobs(seed))) for seed, site in enumerate(SITES)}
     plan = plan_of(method=method, max_rounds=3, tol=0, stability=2, share_labels=True)
     for site, machine in run_job(plan, summaries).machines.items():
-        sent = sum(each.matrices for each in machine.outcome.released)
+        sent = sum(each.matrices for each in machine.outcome.traffic)
         assert 3 < sent <= most_matrices(plan, site)
 
 

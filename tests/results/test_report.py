@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from clearradius_site.outputs.formats import figure, percent
+from clearradius_shared.formats import figure, percent
 from clearradius_site.outputs.report.projection import separating_plane
 from clearradius_site.outputs.write import write_results
 from support.made_results import blobs, candidates, job_of, result_of, table_of

@@ -12,7 +12,7 @@ import pytest
 from clearradius_site.jobs.linkage import Linkage
 from clearradius_site.jobs.result import Contribution, LinkCheck, Verdict
 from clearradius_site.outputs.write import write_results
-from support.made_results import blobs, job_of, result_of, table_of
+from support.made_results import blobs, candidates, job_of, result_of, table_of
 
 HELPFUL = Contribution(
     alpha=1,
@@ -39,6 +39,12 @@ def test_the_verdict_heads_the_report_and_decides_what_it_claims(tmp_path, disti
     assert summary["distinct"] is distinct
     assert ("<h1>No distinct groups in 90 records" in html) != distinct
     assert [claim in html for claim in CLAIMS] == [distinct] * len(CLAIMS)
+
+
+def test_the_report_names_the_score_that_chose_the_number_of_clusters(tmp_path):
+    html, _ = written(tmp_path, *job_of(tmp_path, selection=candidates(3)))
+    assert "by a score that adds penalised fit to the agreement between starts" in html
+    assert "silhouette" not in html
 
 
 def test_a_result_that_was_never_tested_is_not_called_distinct(tmp_path):

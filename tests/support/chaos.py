@@ -58,7 +58,7 @@ class Line:
             raise reply
         return reply
 
-    status = fetch = report_failure = exchange
+    status = fetch = post_failure = exchange
 
 
 class Chaos(ExitStack):

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from clearradius_shared.plan import Plan, PublicKeys
-from clearradius_site.jobs.result import Candidate, Findings, Release, Result, Verdict
+from clearradius_site.jobs.result import Candidate, Findings, Result, Traffic, Verdict
 from clearradius_site.tables import read_table
 
 
@@ -60,7 +60,7 @@ def result_of(rows, truth, sites=("clinic", "lab"), *, site=None, plan=None, **f
         "linked": dict.fromkeys(sites, count),
         "bytes_sent": dict.fromkeys(sites, 12_345),
         "released": [
-            Release(what="partitions", readable_by="partners", messages=4, matrices=4, size=12_345)
+            Traffic(what="partitions", readable_by="partners", messages=4, matrices=4, size=12_345)
         ],
         "group_size": 5,
         "verdict": Verdict(distinct=True, z=9),

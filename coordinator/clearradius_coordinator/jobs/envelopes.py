@@ -40,7 +40,7 @@ class Upload:
         self.received += length
         self.advanced_at = time.monotonic()
 
-    def note_fetched(self, stop: int) -> None:
+    def mark_fetched(self, stop: int) -> None:
         if stop > self.fetched:
             self.fetched, self.advanced_at = stop, time.monotonic()
 
@@ -60,8 +60,8 @@ class Envelopes:
         upload = self.uploads.get(slot)
         return upload is not None and upload.received == upload.size
 
-    def note(self, chunk: Chunk, layout: Layout | None) -> None:
-        """Call once the chunk is stored, with the layout if it was the last."""
+    def add(self, chunk: Chunk, layout: Layout | None) -> None:
+        """Take in a chunk that has been stored, with the envelope's layout if it is the last."""
         upload = self.uploads.setdefault(chunk.slot, Upload(chunk.size))
         upload.extend(len(chunk.data))
         upload.layout = layout
@@ -78,7 +78,6 @@ class Envelopes:
         """Find the layout of the envelope that ends with a chunk that is not stored yet."""
 
         def read(start: int, stop: int) -> bytes:
-            """Read the bytes from `start` to `stop` of an envelope, all of which must be stored."""
             stored = self.read(last.slot, start, min(stop, last.start))
             return stored + last.data[max(start - last.start, 0) : max(stop - last.start, 0)]
 

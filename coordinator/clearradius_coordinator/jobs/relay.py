@@ -72,7 +72,7 @@ class Relay:
                 body = layouts[sender].bodies[place]
                 with_length = range(body.start - LENGTH.size, body.stop)
                 parts.append((Slot(job_id, step, sender), with_length))
-            envelopes.uploads[Slot(job_id, step, site.name)].note_fetched(offset)
+            envelopes.uploads[Slot(job_id, step, site.name)].mark_fetched(offset)
         sent = {name: progress.bytes_sent for name, progress in job.sites.items()}
         head = frame(protocol.inbox_head(job.plan, site.name, labels, sent))
         return self._cut(head, parts, offset, offset + limit)
@@ -113,7 +113,7 @@ class Relay:
             if scheduler.awaited(job) == (slot.site,):
                 settled = self._settle(job, chunk, layout)
         scheduler.store.add_chunk(chunk, settled)
-        scheduler.envelopes.note(chunk, layout)
+        scheduler.envelopes.add(chunk, layout)
         scheduler.metrics.relayed.inc(len(chunk.data))
         if settled:
             scheduler.metrics.steps.observe(max(settled.since - job.since, 0))

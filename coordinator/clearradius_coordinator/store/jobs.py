@@ -40,7 +40,7 @@ class Job:
     submitted_at: float
     since: float
     sites: dict[str, SiteProgress]
-    """As of the last settled step."""
+    """Each site's progress as of the last settled step."""
     failure: Failure | None = None
 
 
@@ -57,7 +57,7 @@ class Chunk:
     slot: Slot
     start: int
     size: int
-    """Of the whole envelope."""
+    """The size of the whole envelope."""
     data: bytes
 
     @property

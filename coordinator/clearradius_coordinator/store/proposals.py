@@ -6,7 +6,7 @@ from clearradius_coordinator.refusal import Refusal
 from clearradius_coordinator.store.database import Database
 from clearradius_coordinator.store.schema import approvals, proposals
 from clearradius_shared.api import Member, Role
-from clearradius_shared.study import Decision, Proposal, StudyStatus
+from clearradius_shared.study import OwnerDecision, Proposal, StudyStatus
 
 MAX_LISTED = 200
 
@@ -27,7 +27,7 @@ class Proposals:
                         connection.execute(table.delete().where(table.c.code == earlier.code))
             row = {"code": code, "analyst": proposal.analyst}
             connection.execute(proposals.insert(), row | {"proposal": proposal.model_dump_json()})
-            waiting = {"code": code, "decision": Decision.WAITING.value}
+            waiting = {"code": code, "decision": OwnerDecision.WAITING.value}
             connection.execute(approvals.insert(), [waiting | {"site": s} for s in proposal.sites])
             return _select(connection, proposals.c.code == code)[0]
 
@@ -39,7 +39,7 @@ class Proposals:
             condition = sa.true() if member.role == Role.OPERATOR else theirs
             return _select(connection, condition, MAX_LISTED)
 
-    def decide(self, site: str, code: str, decision: Decision) -> None:
+    def decide(self, site: str, code: str, decision: OwnerDecision) -> None:
         change = approvals.update().filter_by(site=site, code=code).values(decision=decision.value)
         with self._transaction() as connection:
             if not connection.execute(change).rowcount:
@@ -51,10 +51,10 @@ def _select(
 ) -> list[StudyStatus]:
     query = proposals.select().where(condition).order_by(proposals.c.number.desc()).limit(limit)
     rows = connection.execute(query).all()
-    decisions: dict[str, dict[str, Decision]] = {row.code: {} for row in rows}
+    decisions: dict[str, dict[str, OwnerDecision]] = {row.code: {} for row in rows}
     codes = query.with_only_columns(proposals.c.code)
     for approval in connection.execute(approvals.select().where(approvals.c.code.in_(codes))):
-        decisions[approval.code][approval.site] = Decision(approval.decision)
+        decisions[approval.code][approval.site] = OwnerDecision(approval.decision)
     return [
         StudyStatus(
             proposal=Proposal.model_validate_json(row.proposal),

@@ -8,7 +8,7 @@ import jinja2
 from fastapi import Request
 from fastapi.responses import HTMLResponse
 
-from clearradius_shared.api import duration
+from clearradius_shared.formats import duration, size
 
 TEMPLATES = Path(__file__).with_name("templates")
 
@@ -33,7 +33,7 @@ def _environment() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters.update(duration=duration, clock=_clock, count=_count, size=_size)
+    environment.filters.update(duration=duration, clock=_clock, count=_count, size=size)
     return environment
 
 
@@ -43,10 +43,3 @@ def _clock(moment: datetime) -> str:
 
 def _count(number: int | None) -> str:
     return "–" if number is None else f"{number:,}"
-
-
-def _size(count: int) -> str:
-    for unit, scale in (("GB", 1e9), ("MB", 1e6), ("kB", 1e3)):
-        if count >= scale:
-            return f"{count / scale:,.1f} {unit}"
-    return f"{count} B"

@@ -9,7 +9,7 @@ from clearradius_coordinator.web import access
 from clearradius_coordinator.web.access import service_of
 from clearradius_shared.study import (
     CODE_PATTERN,
-    DecisionReport,
+    DecisionUpdate,
     Proposal,
     StudyRequest,
     StudyStatus,
@@ -38,13 +38,13 @@ async def list_studies(request: Request, member: access.Anyone) -> list[StudySta
 
 
 @router.put("/v1/studies/{code}/decision", status_code=204)
-async def report_decision(
+async def post_decision(
     request: Request,
     site: access.Site,
     code: Annotated[str, Path(pattern=CODE_PATTERN, description="The study code.")],
-    report: DecisionReport,
+    update: DecisionUpdate,
 ) -> None:
     """Tell the analyst what this site's owner has decided. For the study's sites."""
     service = service_of(request)
-    await service.run(service.proposals.decide, site.name, code, report.decision)
-    log.info(f"study {report.decision}", extra={"member": site.name})
+    await service.run(service.proposals.decide, site.name, code, update.decision)
+    log.info(f"study {update.decision}", extra={"member": site.name})

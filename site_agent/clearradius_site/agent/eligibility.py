@@ -33,9 +33,7 @@ class EligibilityCheck:
         self._list_seen = ""
 
     def check(self) -> None:
-        # Forgetting a record deletes every copy that held it.
-        if not self._copy.folder.exists():
-            raise JobError(Reason.TABLE_CHANGED, "A record was forgotten while the job ran.")
+        self._copy.check_not_forgotten()
         if eligible := self._site.policy.read().eligible:
             self._check_list(self._site.path(eligible))
 

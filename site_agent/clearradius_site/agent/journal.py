@@ -33,13 +33,17 @@ _ADD_STEP = insert(steps)
 
 
 @dataclass(frozen=True)
-class Sent:
+class SentStep:
+    """What a replay must arrive at again in one step."""
+
     step: int
     kind: Kind
     plain_digest: str
 
 
 class Journal:
+    """This keeps the row, the steps and the large messages of one job."""
+
     def __init__(self, site: Site, plan: Plan) -> None:
         self._site, self._plan = site, plan
         self._row = update(jobs).filter_by(id=plan.job)
@@ -83,10 +87,12 @@ class Journal:
             connection.execute(_ADD_STEP, row)
         self._file(outgoing.step - 1, "outgoing").unlink(missing_ok=True)
 
-    def sent(self) -> list[Sent]:
+    def sent(self) -> list[SentStep]:
         query = select(steps.c.step, steps.c.kind, steps.c.plain_digest).order_by(steps.c.step)
         with self._site.database.transaction(write=False) as connection:
-            return [Sent(*row) for row in connection.execute(query.filter_by(job=self._plan.job))]
+            return [
+                SentStep(*row) for row in connection.execute(query.filter_by(job=self._plan.job))
+            ]
 
     def message(self, step: int, which: Literal["inbox", "outgoing"]) -> bytes:
         """Return the inbox that led to a step, or the last step's outgoing bytes."""
@@ -95,7 +101,8 @@ class Journal:
             held: bytes | None = connection.execute(query).scalar_one()
         return self._file(step, which).read_bytes() if held is None else held
 
-    def note(self, detail: str) -> None:
+    def set_detail(self, detail: str) -> None:
+        """Store the sentence that `site status` shows beside the job."""
         with self._site.database.transaction() as connection:
             connection.execute(self._row.values(detail=detail))
 

@@ -26,7 +26,7 @@ class ReleaseService:
         collect = partial(collect_releases, self._site, self._connection, MAX_WAIT_SECONDS)
 
         def always(error: Exception) -> bool:
-            self._report(error)
+            self._log_error(error)
             return True
 
         with suppress(Stopped):
@@ -46,9 +46,9 @@ class ReleaseService:
                     else:
                         log.info("Statistics released", extra={"job": job.id})
             except Exception as error:
-                self._report(error)
+                self._log_error(error)
 
-    def _report(self, error: Exception) -> None:
+    def _log_error(self, error: Exception) -> None:
         # The agent's poll for work already logs an outage.
         if not (self._stopping.is_set() or isinstance(error, Unavailable)):
             log.warning("%s", error, exc_info=not isinstance(error, ClearRadiusError))

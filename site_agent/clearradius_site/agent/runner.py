@@ -22,7 +22,7 @@ from clearradius_site.agent.backoff import Stopped, retry
 from clearradius_site.agent.eligibility import EligibilityCheck
 from clearradius_site.agent.failures import as_job_error, divergence, is_out_of_memory, log_failure
 from clearradius_site.agent.job_table import table_for_job
-from clearradius_site.agent.journal import Journal, Sent
+from clearradius_site.agent.journal import Journal, SentStep
 from clearradius_site.agent.links import LimitedLinks
 from clearradius_site.agent.state import Site
 from clearradius_site.agent.store import results
@@ -102,7 +102,7 @@ class Runner:
             if job.plan.digest != self._plan.digest:
                 raise JobError(Reason.JOB_REUSED)
             if job.reason is not None and job.failed_step is not None:
-                return self._report(release.failure(job.failed_step, Reason(job.reason)))
+                return self._post_failure(release.failure(job.failed_step, Reason(job.reason)))
             if job.state != "running" or job.job_key is None:
                 raise JobError(Reason.JOB_REUSED)
         elif offered_step > 0:
@@ -185,11 +185,11 @@ class Runner:
             model=model,
         )
 
-    def _replay(self, job: Job, machine: SiteMachine, sent: list[Sent]) -> None:
+    def _replay(self, job: Job, machine: SiteMachine, sent: list[SentStep]) -> None:
         for each in sent:
             inbox = self._journal.message(each.step, "inbox")
             again = machine.receive(inbox) if each.step else machine.start()
-            if Sent(again.step, again.kind, again.plain_digest) != each:
+            if SentStep(again.step, again.kind, again.plain_digest) != each:
                 raise divergence(job)
         self._log.info("Job resumed at step %d", self._step)
 
@@ -225,9 +225,9 @@ class Runner:
                 results.discard(site, job.id)
                 raise
             self._eligibility.check()
-            self._note_fault_over_rows(job, error)
+            self._record_fault_over_rows(job, error)
 
-    def _note_fault_over_rows(self, job: Job, error: Exception) -> None:
+    def _record_fault_over_rows(self, job: Job, error: Exception) -> None:
         """Tell only the owner of a fault that exact rows may have caused, if the job can finish."""
         log_failure(self._log, "Writing the results failed", error)
         detail = f"The results could not be written: {as_job_error(error)}"
@@ -236,7 +236,7 @@ class Runner:
             and not results.result_file(self._site, job).exists()
         ):
             raise JobError(Reason.NOT_STORED, detail) from error
-        self._journal.note(detail)
+        self._journal.set_detail(detail)
 
     def _call(
         self, request: Callable[[], Value], check: Callable[[], None] = lambda: None
@@ -272,15 +272,15 @@ class Runner:
         error = as_job_error(error)
         outgoing = release.failure(self._step, error.reason)
         self._persist(partial(self._journal.record_failure, outgoing, error))
-        self._report(outgoing)
+        self._post_failure(outgoing)
         self._persist(self._site.database.scrub)
         with suppress(OSError):
             self._site.hold_reserve()
 
-    def _report(self, failure: release.Outgoing) -> None:
+    def _post_failure(self, failure: release.Outgoing) -> None:
         message = self._plan.job, failure.step, failure.payload
         with suppress(_Over, JobError):
-            self._call(partial(self._connection.report_failure, *message))
+            self._call(partial(self._connection.post_failure, *message))
 
     def _end(self, failure: str | None) -> None:
         self._persist(partial(self._journal.end, failure))

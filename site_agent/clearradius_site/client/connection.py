@@ -17,7 +17,7 @@ from clearradius_shared.errors import InputError, JobError, Reason
 from clearradius_shared.limits import CHUNK_BYTES, MAX_MESSAGE_BYTES
 from clearradius_shared.messages import Bytes
 from clearradius_shared.plan import FrozenModel, JobRequest, PublicKeys
-from clearradius_shared.study import Decision, DecisionReport, StudyRequest, StudyStatus
+from clearradius_shared.study import DecisionUpdate, OwnerDecision, StudyRequest, StudyStatus
 from clearradius_site.client.credential import Credential
 from clearradius_site.client.transfers import Transfers
 from clearradius_site.client.transport import (
@@ -143,7 +143,7 @@ class Connection:
         """Keep waiting for an inbox after `exchange` returned None."""
         return self._transfers.exchange(job, step, b"", wait)
 
-    def report_failure(self, job: str, step: int, envelope: Bytes) -> None:
+    def post_failure(self, job: str, step: int, envelope: Bytes) -> None:
         """Post a failure envelope. It ends the job whatever step that has reached."""
         with suppress(JobEnded):
             self.exchange(job, step, envelope, wait=0)
@@ -175,9 +175,9 @@ class Connection:
         reply = self.call("GET", "studies", timeout=_BRIEF_SECONDS)
         return TypeAdapter(list[StudyStatus]).validate_json(reply.content)
 
-    def report_decision(self, code: str, decision: Decision) -> None:
-        report = DecisionReport(decision=decision)
-        self.call("PUT", f"studies/{code}/decision", timeout=_BRIEF_SECONDS, **_json(report))
+    def post_decision(self, code: str, decision: OwnerDecision) -> None:
+        update = DecisionUpdate(decision=decision)
+        self.call("PUT", f"studies/{code}/decision", timeout=_BRIEF_SECONDS, **_json(update))
 
     def call(self, method: str, route: str, **request: Any) -> httpx.Response:
         """Make one request under /v1/ with this member's token. `request` goes to httpx."""

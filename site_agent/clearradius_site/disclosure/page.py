@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from datetime import date
 from pathlib import Path
 
+from clearradius_shared.formats import percent
 from clearradius_site.disclosure.rehearsal import Driver, rehearse
-from clearradius_site.outputs.formats import percent
 from clearradius_site.outputs.report.charts import share_bars
 from clearradius_site.outputs.report.page import render
 from clearradius_site.summary.summary import Summary

@@ -14,7 +14,7 @@ _PAIRED_RECORDS = 250
 
 
 def contributions(site: SiteContext, fit: Fit) -> dict[str, Contribution]:
-    """Measured on the sample of the rounds. Prototypes stay fixed when a partner is taken away."""
+    """Measure on a sample what each partner added. Prototypes stay fixed when one is left out."""
     records = evenly(np.arange(len(site.groups)), _RECORDS)
     result = fit.memberships(site, records)
     labels = result.argmax(axis=1)

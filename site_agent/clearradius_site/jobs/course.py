@@ -31,7 +31,7 @@ class Conclusion:
 
     site: SiteContext
     fit: Fit
-    """Its partitions cover all of the job's records."""
+    """The fit's partitions cover all of the job's records."""
     verdict: Verdict | None
     link_checks: Mapping[str, LinkCheck] = field(default_factory=dict)
     selection: tuple[Candidate, ...] = ()
@@ -50,7 +50,7 @@ class Conclusion:
 
 
 def draw_sample(plan: Plan, records: int, secret: bytes) -> NDArray[np.bool_]:
-    """Marks the target's records that the rounds use."""
+    """Mark the target's records that the rounds use."""
     size = max(_SAMPLE, _SAMPLE_PER_CLUSTER * plan.clusters[-1])
     if records <= size or not (plan.partners or IMPLEMENTATIONS[plan.method].samples_alone):
         return np.ones(records, bool)
@@ -64,7 +64,7 @@ def cluster(
 ) -> Steps[Conclusion]:
     """Find clusters. `sampled` holds the site's records in the sample, or None if that is all.
 
-    Whatever the method, openings are made from `components`, the table's view for `joint`.
+    Whatever the method, openings are made from `components`, the summary's grouping view.
     """
     in_sample = site if sampled is None else site.only(sampled)
     found = yield from (_lead if site.is_target else _follow)(in_sample, components, secret)

@@ -38,7 +38,7 @@ _PROMISING_Z = 0.5
 class Exploration:
     verdict: Verdict
     clustering: Clustering | None
-    """None when the answer is one cluster."""
+    """The clustering of the opened records, or None when the answer is one cluster."""
     selection: tuple[Candidate, ...]
     link_checks: Mapping[str, LinkCheck]
 
@@ -53,7 +53,7 @@ class Exploration:
 
 
 def explore(site: SiteContext, secret: bytes) -> Steps[Exploration]:
-    """The target's part. `site` must be in the joint method's space."""
+    """Ask for openings and judge them, as the target. `site` must have the grouping view."""
     plan, records = site.plan, len(site.groups)
     # The order is secret, or a partner could count the target's IDs between its own.
     order = np.random.default_rng(int.from_bytes(secret)).permutation(records)
@@ -78,7 +78,7 @@ def explore(site: SiteContext, secret: bytes) -> Steps[Exploration]:
 
 
 def open_records(site: SiteContext, secret: bytes) -> Steps[Inbound]:
-    """A partner's part, which ends with the step that brings the target's decision."""
+    """Send a partner's openings, and return the step that brings the target's decision."""
     target = site.plan.target
     inbound = yield Outbound()
     for number in range(MOST_OPENINGS):

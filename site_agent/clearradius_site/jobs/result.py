@@ -33,7 +33,7 @@ class Verdict(FrozenModel):
 
     distinct: bool
     z: float
-    """The depth of the deepest valley between a cluster and the rest, in standard errors."""
+    """The depth of the deepest valley between two clusters, in standard errors."""
 
 
 class LinkCheck(FrozenModel):
@@ -44,7 +44,7 @@ class LinkCheck(FrozenModel):
     """How far the relation exceeds that of shuffled records, as a normal score. Only the target
     knows it."""
     left_out: bool
-    """Whether the job did without the partner's evidence for that reason."""
+    """Whether the job did without the partner's evidence because it is unrelated."""
 
 
 class Contribution(FrozenModel):
@@ -62,8 +62,8 @@ class Contribution(FrozenModel):
     """The share of records whose cluster changes when its evidence is left out."""
 
 
-class Release(FrozenModel):
-    """Everything of one kind that this site sent."""
+class Traffic(FrozenModel):
+    """A count of the messages of one kind that this site sent."""
 
     what: str
     readable_by: str
@@ -88,7 +88,8 @@ class Findings(FrozenModel):
     linked: dict[str, int]
     """Per site (the target knows all; a partner itself), the target's records that it holds."""
     bytes_sent: dict[str, int]
-    released: tuple[Release, ...]
+    released: tuple[Traffic, ...]
+    """All that this site sent in the job."""
     group_size: int
     """The least number of records behind each mean in the summary; 1 when exact."""
     selection: tuple[Candidate, ...] = ()
@@ -98,7 +99,7 @@ class Findings(FrozenModel):
     verdict: Verdict | None = None
     """None in a result of format version 1, which was not tested."""
     link_checks: dict[str, LinkCheck] = {}  # noqa: RUF012
-    """At the target, for each partner that it gives a weight."""
+    """At the target, the check of each partner that it gives a weight."""
     linkage: dict[str, Linkage] = {}  # noqa: RUF012
     """How the records were linked with each partner or, at a partner, with the target."""
     treatments: dict[str, tuple[str, ...]] = {}  # noqa: RUF012
@@ -117,13 +118,13 @@ class Result:
     """The table rows covered: all at the target, the linked ones at a partner."""
     memberships: NDArray[np.floating[Any]]
     labels: NDArray[np.int16]
-    """From 0. At a partner that was sent the target's labels, those."""
+    """Each record's cluster, from 0. A partner that was sent the target's labels has those."""
     tiers: NDArray[np.int8]
     """Indices into TIERS, after refinement."""
     fuzzy: NDArray[np.intp]
     """The rows that were fuzzy before refinement: the refined ones, if the job refined."""
     fuzzy_memberships: NDArray[np.floating[Any]]
-    """Their memberships before refinement. No other row changes."""
+    """The memberships of the rows in `fuzzy` before refinement, which changes no other row."""
     far: NDArray[np.bool_]
     """Records far from every cluster."""
     held: NDArray[np.bool_]
@@ -133,9 +134,9 @@ class Result:
     view_rows: NDArray[np.intp]
     """A sample of at most a few thousand rows, for drawing."""
     view: NDArray[np.float64]
-    """Their coordinates at this site, in which Euclidean distance is the method's distance."""
+    """The rows in `view_rows`, in coordinates where the method's distance is Euclidean."""
     prototypes: NDArray[np.float64]
-    """In the same coordinates."""
+    """A row per cluster, in the coordinates of `view`."""
 
     @property
     def refined(self) -> bool:

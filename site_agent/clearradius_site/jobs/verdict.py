@@ -83,7 +83,7 @@ class PooledClusters:
 
     @cached_property
     def log_odds(self) -> Matrix:
-        """Those of the untied points, as clusters × records."""
+        """The log-odds of the untied points, as clusters × records."""
         offsets = np.log(self.sizes) - (self.means * self.slopes.T).sum(axis=1) / 2
         log_odds: Matrix = (self.untied @ self.slopes + offsets).T
         return log_odds

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from clearradius_site.jobs.course import Conclusion
 from clearradius_site.jobs.finish import Grading, Source, finish
-from clearradius_site.jobs.result import Findings, Release, Result, Verdict
+from clearradius_site.jobs.result import Findings, Result, Traffic, Verdict
 from clearradius_site.jobs.stability import stability
 from clearradius_site.jobs.stored import StoredModel
 from clearradius_site.methods.interface import Model, peers_of
@@ -174,7 +174,7 @@ def _job_facts(outcome: Outcome, summary: Summary) -> dict[str, Any]:
         "site": outcome.site,
         "linkage": outcome.linkage,
         "bytes_sent": outcome.bytes_sent,
-        "released": _totals(outcome.released),
+        "released": _totals(outcome.traffic),
         "group_size": summary.group_size,
     }
 
@@ -198,15 +198,15 @@ def _poor_overlaps(outcome: Outcome, linked: dict[str, int], records: int) -> tu
     )
 
 
-def _totals(releases: Sequence[Release]) -> tuple[Release, ...]:
-    kinds = dict.fromkeys((release.what, release.readable_by) for release in releases)
+def _totals(traffic: Sequence[Traffic]) -> tuple[Traffic, ...]:
+    kinds = dict.fromkeys((each.what, each.readable_by) for each in traffic)
     return tuple(
-        Release(
+        Traffic(
             what=what,
             readable_by=readers,
-            messages=sum(each.messages for each in releases if each.what == what),
-            matrices=sum(each.matrices for each in releases if each.what == what),
-            size=sum(each.size for each in releases if each.what == what),
+            messages=sum(each.messages for each in traffic if each.what == what),
+            matrices=sum(each.matrices for each in traffic if each.what == what),
+            size=sum(each.size for each in traffic if each.what == what),
         )
         for what, readers in kinds
     )

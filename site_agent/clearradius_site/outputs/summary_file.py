@@ -16,8 +16,8 @@ from clearradius_site.jobs.result import (
     Contribution,
     Findings,
     LinkCheck,
-    Release,
     Result,
+    Traffic,
     Verdict,
 )
 from clearradius_site.methods.tiers import FUZZY, TIERS
@@ -82,7 +82,7 @@ class SummaryFile:
     warnings: list[str]
     exact: bool
     group_size: int
-    released: Sequence[Release]
+    released: Sequence[Traffic]
     seed: int
     plan: dict[str, Any]
     versions: dict[str, str]
@@ -145,7 +145,7 @@ def summary_file(
         released=findings.released,
         seed=plan.seed,
         plan=plan.model_dump(mode="json", exclude={"keys"}),
-        versions=_versions(),
+        versions=_software_versions(),
         files=files,
         sites={site: _site_facts(findings, site, tables.get(site)) for site in plan.sites},
     )
@@ -197,7 +197,7 @@ def _site_facts(findings: Findings, site: str, table: Table | None) -> SiteFacts
 
 
 @cache
-def _versions() -> dict[str, str]:
+def _software_versions() -> dict[str, str]:
     return {
         "clearradius": version("clearradius"),
         "python": platform.python_version(),

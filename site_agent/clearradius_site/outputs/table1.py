@@ -10,11 +10,16 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from clearradius_site.outputs.formats import figure, percent
+from clearradius_shared.formats import figure, percent
 from clearradius_site.outputs.statistics.columns import NO
 from clearradius_site.outputs.statistics.moments import Floats, Measure, Moments
 from clearradius_site.outputs.statistics.rounding import significant, to_step
-from clearradius_site.protocol.statistics import ColumnStatistics, Count, Numbers, SiteStatistics
+from clearradius_site.protocol.statistics import (
+    ColumnStatistics,
+    CountRange,
+    Numbers,
+    SiteStatistics,
+)
 
 WITHHELD = "–"
 _TRAILING_ZEROS = re.compile(r"\.0+$|(\.\d*[1-9])0+$")
@@ -152,18 +157,18 @@ def _shown(value: float, kind: str, spread: float) -> str:
 
 
 def _share_cells(
-    column: ColumnStatistics, counts: Sequence[Count | None]
+    column: ColumnStatistics, counts: Sequence[CountRange | None]
 ) -> tuple[list[Cell], Cell, Floats]:
     pairs = list(zip(counts, column.records, strict=True))
     shares = np.array([count and size and count.middle / size for count, size in pairs], np.float64)
     moments = _moments(column, shares.tolist(), np.sqrt(shares * (1 - shares)).tolist())
     known = [(count, size) for count, size in pairs if count and size]
-    total = Count(sum(count.low for count, _ in known), sum(count.high for count, _ in known))
+    total = CountRange(sum(count.low for count, _ in known), sum(count.high for count, _ in known))
     overall = share_cell(total, sum(size for _, size in known))
     return [share_cell(count, size) for count, size in pairs], overall, moments.difference[0]
 
 
-def share_cell(count: Count | None, records: int | None) -> Cell:
+def share_cell(count: CountRange | None, records: int | None) -> Cell:
     """Give a count as a share of the records, and a range of counts as, say, "over 90%"."""
     if count is None or not records:
         return Cell({"n": records or None})

@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from clearradius_shared.formats import clusters_named, counted, named
 from clearradius_site.jobs.result import Findings, Result
 from clearradius_site.methods.tiers import CLEAR
-from clearradius_site.outputs.formats import clusters_named, counted, named
 from clearradius_site.outputs.statistics.moments import Floats
 from clearradius_site.protocol.statistics import ColumnStatistics, SiteStatistics
 

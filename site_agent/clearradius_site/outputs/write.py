@@ -41,7 +41,8 @@ REPORT = "report.html"
 SUMMARY = "summary.json"
 FILES = (MEMBERSHIPS, UNREFINED, SELECTION, PROFILES, TABLE1, SURVIVAL, REPORT, SUMMARY)
 
-Stage = Callable[[str], Path]
+PathToFill = Callable[[str], Path]
+"""Given a file's name, this gives the temporary file that will take its place."""
 
 
 def write_results(
@@ -58,12 +59,12 @@ def write_results(
     `received` holds what partners have released. In a simulation, `others` holds the tables of
     `plan.partners` instead, in that order, and `treatments` what was done to their columns.
     """
-    with _replacing_files(folder) as stage, ThreadPoolExecutor(1) as beside:
-        records = beside.submit(_write_records, stage, result, table)
+    with _replacing_files(folder) as path_to_fill, ThreadPoolExecutor(1) as beside:
+        records = beside.submit(_write_records, path_to_fill, result, table)
         summary, files = _site_files(result, table, others, received, treatments or {})
         records.result()
         for name, content in files.items():
-            stage(name).write_bytes(content)
+            path_to_fill(name).write_bytes(content)
     return summary
 
 
@@ -74,16 +75,16 @@ def analyst_files(result: Result, statistics: Sequence[SiteStatistics]) -> dict[
 
 def save_files(folder: Path, files: Mapping[str, bytes]) -> None:
     """Write files that were made elsewhere. A name that is not a result's is ignored."""
-    with _replacing_files(folder) as stage:
+    with _replacing_files(folder) as path_to_fill:
         for name in FILES:
             if name in files:
-                stage(name).write_bytes(files[name])
+                path_to_fill(name).write_bytes(files[name])
 
 
-def _write_records(stage: Stage, result: Result, table: Table) -> None:
-    write_memberships(stage(MEMBERSHIPS), result, table)
+def _write_records(path_to_fill: PathToFill, result: Result, table: Table) -> None:
+    write_memberships(path_to_fill(MEMBERSHIPS), result, table)
     if result.refined:
-        write_unrefined(stage(UNREFINED), result, table)
+        write_unrefined(path_to_fill(UNREFINED), result, table)
 
 
 @single_threaded_blas()
@@ -154,7 +155,7 @@ def _earlier_files(folder: Path) -> set[str]:
 
 
 @contextmanager
-def _replacing_files(folder: Path) -> Iterator[Stage]:
+def _replacing_files(folder: Path) -> Iterator[PathToFill]:
     """Replace an earlier result, but only once every new file is complete."""
     stale = _earlier_files(folder)
     folder.mkdir(parents=True, exist_ok=True)
@@ -162,11 +163,11 @@ def _replacing_files(folder: Path) -> Iterator[Stage]:
         # It is entered first so that it appears last, since it marks a folder as complete.
         partial = {SUMMARY: stack.enter_context(atomic_path(folder / SUMMARY))}
 
-        def stage(name: str) -> Path:
+        def path_to_fill(name: str) -> Path:
             if name not in partial:
                 partial[name] = stack.enter_context(atomic_path(folder / name))
             return partial[name]
 
-        yield stage
+        yield path_to_fill
     for name in stale - set(partial):
         (folder / name).unlink(missing_ok=True)

@@ -72,7 +72,7 @@ class Linker(ABC):
         self._records = listed_records(plan, site, summary)
 
     @abstractmethod
-    def run(self, exchange: Exchange, report: OnProgress) -> Script[Linked]: ...
+    def run(self, exchange: Exchange, on_progress: OnProgress) -> Script[Linked]: ...
 
     def _offer(self, exchange: Exchange) -> Script[tuple[dict[str, Offer], dict[str, Link]]]:
         """Exchange offers. Return each peer's, and the links that need not be made again."""
@@ -98,13 +98,13 @@ class Linker(ABC):
 class TargetLinker(Linker):
     """The target lists its records in wire order, and learns which ones each partner holds."""
 
-    def run(self, exchange: Exchange, report: OnProgress) -> Script[Linked]:
+    def run(self, exchange: Exchange, on_progress: OnProgress) -> Script[Linked]:
         plan, listed = self._plan, len(self._records)
         wire = Wire(listed, self._store.wire_positions(listed) if plan.partners else self._records)
         sampled = np.zeros(listed, bool)
         sampled[wire.positions[rounds.draw_sample(plan, self._summary)]] = True
         if plan.partners:
-            links = yield from self._link(exchange, report, wire, sampled)
+            links = yield from self._link(exchange, on_progress, wire, sampled)
         else:
             links = {}
         held = {name: Wire(listed, link.rows).held[wire.positions] for name, link in links.items()}
@@ -112,9 +112,9 @@ class TargetLinker(Linker):
         return Linked(self._records, wire, sampled, held, linkage)
 
     def _link(
-        self, exchange: Exchange, report: OnProgress, wire: Wire, sampled: NDArray[np.bool_]
+        self, exchange: Exchange, on_progress: OnProgress, wire: Wire, sampled: NDArray[np.bool_]
     ) -> Script[dict[str, Link]]:
-        report(Progress(stage=Stage.SIGNING))
+        on_progress(Progress(stage=Stage.SIGNING))
         offers, links = yield from self._offer(exchange)
         self.counts = RecordCounts(records=wire.listed, linked=wire.listed)
         # Partners that link on the same keys are sent the same list.
@@ -127,7 +127,9 @@ class TargetLinker(Linker):
                 steps = max(steps, own.steps(offer.records) + 1)
         total = wire.listed if pairings else None
         for step in range(steps):
-            report(Progress(stage=Stage.LINKING, done=(total or 0) * step // steps, total=total))
+            on_progress(
+                Progress(stage=Stage.LINKING, done=(total or 0) * step // steps, total=total)
+            )
             yield from _step(exchange, pairings, None if step else Schedule(steps, sampled))
         links |= {partner: pairing.result() for partner, pairing in pairings.items()}
         return {partner: links[partner] for partner in offers}
@@ -144,7 +146,7 @@ class TargetLinker(Linker):
 class PartnerLinker(Linker):
     """A partner finds its records in the target's list, and answers if its owner allows."""
 
-    def run(self, exchange: Exchange, report: OnProgress) -> Script[Linked]:
+    def run(self, exchange: Exchange, on_progress: OnProgress) -> Script[Linked]:
         target = self._plan.target
         offers, links = yield from self._offer(exchange)
         listed, pairings = offers[target].records, {}

@@ -25,7 +25,7 @@ from clearradius_shared.plan import Assignment, Linking, Plan
 from clearradius_shared.progress import OnProgress, Progress, Stage, ignore_progress
 from clearradius_site.jobs.course import Conclusion
 from clearradius_site.jobs.linkage import Linkage
-from clearradius_site.jobs.result import Release
+from clearradius_site.jobs.result import Traffic
 from clearradius_site.jobs.stored import StoredModel
 from clearradius_site.methods.messages import FinalLabels, Message
 from clearradius_site.numerics.blocks import single_threaded_blas
@@ -52,7 +52,7 @@ class Outcome:
     records: NDArray[np.int32]
     """The summary's records that the job covered."""
     linkage: dict[str, Linkage]
-    released: tuple[Release, ...]
+    traffic: tuple[Traffic, ...]
     bytes_sent: dict[str, int]
 
 
@@ -94,7 +94,7 @@ class SiteMachine:
         }
         self._step = self._rounds = 0
         self._progress: Progress | None = None
-        self._released: list[Release] = []
+        self._traffic: list[Traffic] = []
         self._bytes_sent = {name: 0}
         self._script = self._job(summary, model)
 
@@ -111,15 +111,15 @@ class SiteMachine:
         rounds.check_ready(plan, self._name, summary, model)
         if self._name == plan.target:
             guards.check_size(plan, len(summary.groups))
-        linked = yield from self._linker.run(self._link_step, self._report)
+        linked = yield from self._linker.run(self._link_step, self._set_progress)
         self.linked = {self._name: len(linked.records)} | {
             partner: linked.linkage[partner].linked for partner in linked.held
         }
         if not isinstance(plan.kind, Linking):
             assigns = isinstance(plan.kind, Assignment)
-            self._report(Progress(stage=Stage.ASSIGNING if assigns else Stage.CLUSTERING))
+            self._set_progress(Progress(stage=Stage.ASSIGNING if assigns else Stage.CLUSTERING))
             found = yield from rounds.run(self._session(linked), summary, model)
-            sent = tuple(self._released), self._bytes_sent
+            sent = tuple(self._traffic), self._bytes_sent
             self.outcome = Outcome(plan, self._name, found, linked.records, linked.linkage, *sent)
         yield release.done(self._step)
 
@@ -134,11 +134,11 @@ class SiteMachine:
             sample_wire=wire.only(sampled),
             full_wire=wire,
             exchange=self._round_step,
-            report=self._report,
+            on_progress=self._set_progress,
             sent=self.sent if self._keep_sent else None,
         )
 
-    def _report(self, progress: Progress) -> None:
+    def _set_progress(self, progress: Progress) -> None:
         if self._name == self._plan.target:
             self._progress = progress
             self._on_progress(progress)
@@ -157,7 +157,7 @@ class SiteMachine:
         return self._exchange(Phase.ROUNDS, self._outbox.round(self._step, messages, status))
 
     def _exchange(self, phase: Phase, outgoing: Outgoing) -> Script[Received]:
-        self._released += outgoing.releases
+        self._traffic += outgoing.traffic
         head, bodies = unframe((yield outgoing), InboxHead)
         parts = parts_of(head.labels, bodies)
         guards.check_step(parts, self._step)

@@ -25,7 +25,7 @@ from clearradius_shared.messages import (
 )
 from clearradius_shared.plan import Plan
 from clearradius_shared.releases import reader_of
-from clearradius_site.jobs.result import Release
+from clearradius_site.jobs.result import Traffic
 from clearradius_site.methods.messages import Message
 from clearradius_site.protocol.content import Content
 from clearradius_site.protocol.identity import Identity
@@ -39,7 +39,7 @@ READABLE_BY = {
     Channel.CONSENT: "the one site that it is addressed to",
     Channel.LINK: "the one site that it is addressed to",
     Channel.PARTITION: "the sites that hear this one",
-    Channel.REPORT: "the target",
+    Channel.REPLY: "the target",
     Channel.CALL: "every partner",
 }
 _CONSENT = Content("signature on the plan, and keys for its messages", b"")
@@ -54,23 +54,23 @@ class Outgoing:
     kind: Kind
     payload: bytes
     """The exact bytes to send."""
-    releases: tuple[Release, ...] = ()
+    traffic: tuple[Traffic, ...] = ()
     plain_digest: str = ""
     """This hash of the contents before sealing is the same whenever the step is repeated."""
 
     @property
     def matrices(self) -> int:
-        return sum(release.matrices for release in self.releases)
+        return sum(each.matrices for each in self.traffic)
 
     @property
     def contents(self) -> str:
-        return ", ".join(dict.fromkeys(release.what for release in self.releases)) or "nothing"
+        return ", ".join(dict.fromkeys(each.what for each in self.traffic)) or "nothing"
 
 
 def failure(step: int, reason: Reason) -> Outgoing:
     """Build a failure with a code from the fixed list. An exception's text may quote the table."""
     payload = frame(EnvelopeHead(kind="failure", reason=reason))
-    told = Release(
+    told = Traffic(
         what=f"failure code '{reason}'",
         readable_by="the coordinator, the analyst and every site",
         messages=1,
@@ -101,7 +101,7 @@ def statistics_of_clusters(
         raise InputError(f"The release is too large: it may take {CHUNK_BYTES:,} bytes, sealed.")
     reader = reader_of(plan, statistics.site)
     what = f"statistics of the clusters for '{reader}' ({', '.join(files)})"
-    told = Release(what=what, readable_by=reader, messages=1, matrices=0, size=len(payload))
+    told = Traffic(what=what, readable_by=reader, messages=1, matrices=0, size=len(payload))
     return Outgoing(step, "parts", payload, (told,))
 
 
@@ -131,7 +131,7 @@ class Outbox:
     def round(
         self, step: int, messages: Mapping[Channel, Sequence[Message]], status: Status
     ) -> Outgoing:
-        """Build a round: partitions for the peers, and a report to the target or its call."""
+        """Build a round: partitions for the peers, and a partner's reply or the target's call."""
         contents = {}
         for address in self._owed[Phase.ROUNDS]:
             due = messages[address.channel]
@@ -139,19 +139,19 @@ class Outbox:
         return self._envelope(step, contents, status)
 
     def _envelope(self, step: int, contents: Mapping[Address, Content], status: Status) -> Outgoing:
-        parts, releases, plain = [], [], sha256()
+        parts, traffic, plain = [], [], sha256()
         for address, content in contents.items():
             parts.append(self._seal.close(address, step, content.body))
             plain.update(content.body)
             if content is not _NOTHING:
-                release = Release(
+                told = Traffic(
                     what=content.what,
                     readable_by=READABLE_BY[address.channel],
                     messages=1,
                     matrices=content.matrices,
                     size=len(parts[-1].body),
                 )
-                releases.append(release)
+                traffic.append(told)
         head = EnvelopeHead(kind="parts", labels=tuple(part.label for part in parts), status=status)
         payload = frame(head, [part.body for part in parts])
-        return Outgoing(step, "parts", payload, tuple(releases), plain.hexdigest())
+        return Outgoing(step, "parts", payload, tuple(traffic), plain.hexdigest())

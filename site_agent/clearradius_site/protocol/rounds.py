@@ -63,7 +63,7 @@ def run(
         session.records,
         summary.groups[session.records],
         session.held,
-        on_progress=session.report,
+        on_progress=session.on_progress,
     )
     if model and isinstance(plan.kind, Assignment):
         return (yield from _carry(session, course.assign(site, model)))
@@ -109,7 +109,7 @@ def _step(session: Session, outbound: Outbound) -> Script[Inbound]:
 def _channel(session: Session, message: Message) -> Channel:
     if isinstance(message, Partition):
         return Channel.PARTITION
-    return Channel.CALL if session.site == session.plan.target else Channel.REPORT
+    return Channel.CALL if session.site == session.plan.target else Channel.REPLY
 
 
 def _outward(wire: Wire, message: Message) -> Message:

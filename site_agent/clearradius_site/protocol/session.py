@@ -40,7 +40,7 @@ class Session:
     """Where the records sit in a matrix over all the target's records."""
     exchange: Callable[[Mapping[Channel, Sequence[Message]]], Script[Received]]
     """Takes one step: posts each channel's messages, and opens the inbox."""
-    report: OnProgress
+    on_progress: OnProgress
     """Tells the analyst which stage the next steps belong to."""
     sent: list[SentMatrix] | None
     """If this is a list, the rounds add to it each matrix that leaves."""

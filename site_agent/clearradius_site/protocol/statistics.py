@@ -14,7 +14,7 @@ Use = Literal["used", "described"]
 Probability = Annotated[float, Field(ge=0, le=1)]
 
 
-class Count(NamedTuple):
+class CountRange(NamedTuple):
     """A number of records that lies from `low` to `high`."""
 
     low: int
@@ -58,7 +58,7 @@ class ColumnStatistics(FrozenModel):
     records: tuple[int | None, ...]
     """The records that have a value."""
     numbers: tuple[Numbers | None, ...] = ()
-    levels: dict[str, tuple[Count | None, ...]] = Field(default_factory=dict)
+    levels: dict[str, tuple[CountRange | None, ...]] = Field(default_factory=dict)
     association: Association | None = None
 
 
@@ -89,7 +89,7 @@ class SurvivalStatistics(FrozenModel):
     event: str
     adjust: tuple[str, ...]
     records: tuple[int | None, ...]
-    events: tuple[Count | None, ...]
+    events: tuple[CountRange | None, ...]
     curves: tuple[tuple[CurvePoint, ...], ...]
     logrank_p: Probability | None
     reference: int | None

@@ -38,7 +38,7 @@ def summarise(
     A `group_size` of 1 gives the exact summary, in which every record is its own group. A table
     without features can only describe, so its summary lists the records and has no means.
     """
-    records = listed_records(table, scale, group_size, order)
+    records = start_summary(table, scale, group_size, order)
     if not table.has_features:
         return replace(records, groups=np.zeros_like(records.groups))
     sample = fitting_rows(table, records)
@@ -50,7 +50,7 @@ def summarise(
     return replace(records, views=views)
 
 
-def listed_records(
+def start_summary(
     table: Table, scale: Scale, group_size: int, order: Ordered | None = None
 ) -> Summary:
     """Start a summary that lists the table's records and has no groups yet."""

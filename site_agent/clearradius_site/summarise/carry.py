@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from clearradius_shared.methods import GROUPING_METHOD
 from clearradius_site.numerics.blocks import single_threaded_blas
 from clearradius_site.numerics.sampling import Indices
-from clearradius_site.summarise.build import listed_records
+from clearradius_site.summarise.build import start_summary
 from clearradius_site.summarise.grouping import form_groups
 from clearradius_site.summarise.ids import Ordered
 from clearradius_site.summarise.kdtree import Points, group_sums
@@ -89,10 +89,10 @@ def admit(summary: Summary, table: Table, may_average: NDArray[np.bool_]) -> Sum
 
 def as_newcomers(table: Table, old: Summary, order: Ordered | None = None) -> Summary:
     """Summarise records that are all new to `old`, for assigning them to its clusters."""
-    summary = replace(listed_records(table, old.scale, old.group_size, order), views=old.views)
+    summary = replace(start_summary(table, old.scale, old.group_size, order), views=old.views)
     with single_threaded_blas():
         if old.group_size == 1:
-            return each_alone(summary, table, {key: view.space for key, view in old.views.items()})
+            return each_alone(summary, table, old.spaces)
         new = table.present[summary.rows]
         if _need_own_groups(summary, table, new, _MANY_NEWCOMERS):
             return _with_own_groups(summary, table, new)
@@ -121,8 +121,7 @@ def _need_own_groups(summary: Summary, table: Table, new: NDArray[np.bool_], man
 
 
 def _with_own_groups(summary: Summary, table: Table, new: NDArray[np.bool_]) -> Summary:
-    spaces = {name: view.space for name, view in summary.views.items()}
-    own, added = new_groups(table, summary.rows[new], spaces, summary.group_size)
+    own, added = new_groups(table, summary.rows[new], summary.spaces, summary.group_size)
     groups = summary.groups.copy()
     groups[new] = own + len(summary.grouping_view.means)
     views = {

@@ -14,8 +14,9 @@ from numpy.typing import NDArray
 
 from clearradius_site.numerics.sampling import Indices
 from clearradius_site.storage import arrays_of, arrays_under, load_bundle, save_bundle
+from clearradius_site.summarise.ids import places_of
 from clearradius_site.summarise.passes import mean_points
-from clearradius_site.summarise.ranks import Keys, RankSample, places_of
+from clearradius_site.summarise.ranks import Keys, RankSample
 from clearradius_site.summary.summary import ABSENT, Summary
 from clearradius_site.tables import Table
 

@@ -62,10 +62,17 @@ def given_order(rows: NDArray[np.intp]) -> Ordered:
     return digests, rows.astype(np.int32)
 
 
+def places_of(keys: NDArray[np.uint64], among: NDArray[np.uint64]) -> NDArray[np.intp]:
+    """Return where each of `keys` sits in the ordered `among`, or -1."""
+    if not len(among):
+        return np.full(len(keys), -1)
+    places = np.searchsorted(among, keys)
+    return np.where(among.take(places, mode="clip") == keys, places, -1)
+
+
 def find(digests: NDArray[np.uint64], among: NDArray[np.uint64]) -> NDArray[np.intp]:
     """Find the place of each of `digests` in the ordered `among`, or -1 if it is not there."""
+    places = places_of(digests[:, 0], among[:, 0])
     if not len(among):
-        return np.full(len(digests), -1)
-    places = np.searchsorted(among[:, 0], digests[:, 0])
-    found = among.take(places, axis=0, mode="clip")
-    return np.where((found[:, 0] == digests[:, 0]) & (found[:, 1] == digests[:, 1]), places, -1)
+        return places
+    return np.where(among[places, 1] == digests[:, 1], places, -1)

@@ -19,7 +19,7 @@ from clearradius_site.summarise import reaverage
 from clearradius_site.summarise.build import (
     fit_spaces,
     fitting_rows,
-    listed_records,
+    start_summary,
     summarise,
 )
 from clearradius_site.summarise.carry import admit, carried, join_nearest, with_full_groups
@@ -56,7 +56,7 @@ class NextVersion:
 
     @single_threaded_blas()
     def prepare(self, table: Table) -> Prepared:
-        records = listed_records(table, self.scale, self.group_size)
+        records = start_summary(table, self.scale, self.group_size)
         own = self.history.tables.get(self.name)
         overlaps = [Overlap.between(each, records, table) for each in self.history.groupings]
         changes = Changes.of_first_version(records)
@@ -92,7 +92,7 @@ class NextVersion:
         old, old_table = self.previous
         if (old.scale, old_table.encoding.meaning) != (self.scale, table.encoding.meaning):
             return None
-        return {name: view.space for name, view in old.views.items()}
+        return old.spaces
 
     def _keeps_means(self, own: int, records: Summary, table: Table, changes: Changes) -> bool:
         """Tell whether the previous means describe most of the records that have been averaged."""

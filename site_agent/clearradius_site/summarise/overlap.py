@@ -14,7 +14,7 @@ from clearradius_site.tables import Table
 _RELATED = 0.5
 # A feature that correlates this well with an averaged one is that column again.
 _REPEATED = 0.9
-# Sets that were formed on a smaller share of a table's features would blur all the others.
+# Sets that were formed on a smaller share of a table's features would average the others away.
 _FORMING_SHARE = 0.25
 
 

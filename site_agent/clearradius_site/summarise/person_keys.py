@@ -1,6 +1,6 @@
 """The match keys of a person, for sites that share no ID.
 
-Each key joins a few details that two strangers in one city seldom share. No detail is in every
+Each key joins a few details that two people in one city seldom share. No detail is in every
 key, so a typo, a blank, a new surname or a move leaves some keys whole.
 """
 

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from clearradius_site.numerics.blocks import spans
 from clearradius_site.numerics.sampling import Indices
+from clearradius_site.summarise.ids import places_of
 from clearradius_site.tables import Table
 
 Keys = NDArray[np.uint64]
@@ -60,14 +61,6 @@ class RankSample:
         ordered = np.count_nonzero(ours, axis=0)
         by_chance = np.minimum(_STANDARD_ERRORS / np.sqrt(ordered.clip(1)), _PERFECT)
         return np.where(ordered < _ORDERED_RECORDS, np.nan, best * (best >= by_chance))
-
-
-def places_of(keys: Keys, among: Keys) -> NDArray[np.intp]:
-    """Return where each of `keys` sits in the ordered `among`, or -1."""
-    if not len(among):
-        return np.full(len(keys), -1)
-    places = np.searchsorted(among, keys)
-    return np.where(among.take(places, mode="clip") == keys, places, -1)
 
 
 def some_sets(sets: Indices, records: int, seed: int) -> NDArray[np.bool_]:

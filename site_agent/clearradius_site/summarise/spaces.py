@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from clearradius_shared.plan import MethodName
+from clearradius_shared.methods import MethodName
 from clearradius_site.numerics.axes import principal_axes
 from clearradius_site.summarise.adjustment import regress
 from clearradius_site.summarise.column_statistics import SortedColumns, means, ratios

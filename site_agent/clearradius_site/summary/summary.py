@@ -54,6 +54,10 @@ class Summary:
     scale: Scale
 
     @property
+    def spaces(self) -> dict[MethodName, Space]:
+        return {method: view.space for method, view in self.views.items()}
+
+    @property
     def grouping_view(self) -> View:
         """The view in which groups and openings are made, whichever method a job uses."""
         return self.views[GROUPING_METHOD]

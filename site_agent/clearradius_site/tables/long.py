@@ -28,7 +28,7 @@ from .spelling import BLANKS, labels
 
 _UNIT = re.compile(r"(.*[\W_])?(units?|uom)")
 _NUMBER, _TIME = pl.col("number"), pl.col("time")
-_SUMMARIES = {
+_AGGREGATES = {
     "mean": _NUMBER.mean(),
     "median": _NUMBER.median(),
     "min": _NUMBER.min(),
@@ -64,7 +64,7 @@ def widen(
         if _UNIT.fullmatch(name_key(grid.names[at])):
             _check_units(grid, rows, str(at), names)
     missing = (earlier.missing if earlier else {}) | description.missing
-    values = _Summariser(grid, replace(description, missing=missing), long, names).summarise(rows)
+    values = _Aggregator(grid, replace(description, missing=missing), long, names).aggregate(rows)
 
     carried = [
         records.select("record", column=pl.lit(len(names) + place), value=str(at))
@@ -180,7 +180,7 @@ def _check_units(grid: Grid, rows: pl.DataFrame, unit: str, names: Names) -> Non
         )
 
 
-class _Summariser:
+class _Aggregator:
     """Makes one cell of all the values that a record has for a measurement."""
 
     def __init__(self, grid: Grid, description: Description, long: Long, names: Names) -> None:
@@ -188,7 +188,7 @@ class _Summariser:
         self._types = names.assign(description.types)
         self._missing = names.assign(description.missing)
 
-    def summarise(self, rows: pl.DataFrame) -> pl.DataFrame:
+    def aggregate(self, rows: pl.DataFrame) -> pl.DataFrame:
         """Return one `value` for each `record` and `column`."""
         spelled = rows["value"].unique().to_frame()
         blanks = spelled.filter(labels(pl.col("value")).is_in(BLANKS) & (pl.col("value") != "-"))
@@ -199,11 +199,11 @@ class _Summariser:
         if self._long.repeats is None:
             self._refuse(rows.filter(is_repeated))
             return rows.select("record", "column", "value")
-        needs_summary = is_repeated.any().over("column") | (self._long.repeats == "slope")
-        single, repeated = rows.filter(~needs_summary), rows.filter(needs_summary)
+        has_repeats = is_repeated.any().over("column") | (self._long.repeats == "slope")
+        single, repeated = rows.filter(~has_repeats), rows.filter(has_repeats)
         if len(repeated) and self._long.repeats in ("first", "last", "slope"):
             repeated = repeated.with_columns(time=self._times(repeated))
-        parts = [single, *map(self._summarise_column, repeated.partition_by("column"))]
+        parts = [single, *map(self._aggregate_column, repeated.partition_by("column"))]
         return pl.concat(part.select("record", "column", "value") for part in parts)
 
     def _refuse(self, repeated: pl.DataFrame) -> None:
@@ -226,7 +226,7 @@ class _Summariser:
             )
         return times
 
-    def _summarise_column(self, rows: pl.DataFrame) -> pl.DataFrame:
+    def _aggregate_column(self, rows: pl.DataFrame) -> pl.DataFrame:
         at, repeats = rows["column"][0], str(self._long.repeats)
         given = self._types.get(at)
         declared = ColumnType(
@@ -247,8 +247,8 @@ class _Summariser:
             return rows.unique("record", keep="first" if repeats == "first" else "last")
         if kind == "numeric":
             rows = rows.sort("number", *(["time"] if repeats == "slope" else []))
-            summary = _SUMMARIES[repeats].cast(pl.String)
-            value = _unambiguous(summary, self._grid)
+            number = _AGGREGATES[repeats].cast(pl.String)
+            value = _unambiguous(number, self._grid)
             return rows.group_by("record", "column").agg(value=value)
         if repeats in ("min", "max") and kind != "category":
             rows = rows.drop_nulls("number").sort("number", "value", descending=repeats == "max")

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from datetime import date
 
 from clearradius_shared.errors import InputError
-from clearradius_shared.study import Decision, Proposal, checked_code
+from clearradius_shared.study import OwnerDecision, Proposal, checked_code
 from clearradius_site.agent.policy.rules import Policy
 from clearradius_site.agent.policy.studies import Terms, list_studies
 from clearradius_site.agent.store.folder import StateFolder
@@ -69,22 +69,22 @@ def terms_of(proposal: Proposal) -> Terms:
     )
 
 
-def report_decisions(site: StateFolder, connection: Connection) -> list[Proposal]:
+def post_decisions(site: StateFolder, connection: Connection) -> list[Proposal]:
     """Bring the coordinator's record of this site's decisions up to date.
 
     Returns the proposals that still wait for the owner.
     """
     decisions = {
-        study.proposal.code: Decision.WITHDRAWN if study.withdrawn else Decision.APPROVED
+        study.proposal.code: OwnerDecision.WITHDRAWN if study.withdrawn else OwnerDecision.APPROVED
         for study in list_studies(site)
         if study.proposal
     }
     waiting = []
     for offered in connection.studies():
         proposal = offered.proposal
-        decision = decisions.get(proposal.code, Decision.WAITING)
+        decision = decisions.get(proposal.code, OwnerDecision.WAITING)
         if offered.decisions.get(site.name) != decision:
-            connection.report_decision(proposal.code, decision)
-        if decision == Decision.WAITING and date.today() <= proposal.until:
+            connection.post_decision(proposal.code, decision)
+        if decision == OwnerDecision.WAITING and date.today() <= proposal.until:
             waiting.append(proposal)
     return waiting

@@ -7,6 +7,7 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
+import tomlkit
 from pydantic import Field, ValidationError
 
 from clearradius_shared import limits
@@ -89,8 +90,6 @@ class PolicyFile:
     @contextmanager
     def edit(self) -> Iterator[Any]:
         """Change the document, keeping its comments. An invalid change is not saved."""
-        import tomlkit
-
         with locked(self.path.with_name("policy.lock"), "The policy is being edited.", wait=10):
             self.read()
             document = tomlkit.parse(self._text())

@@ -79,7 +79,7 @@ class Ledger:
 
     def verify(self, known_hash: str | None = None) -> Head:
         """Check the chain, and that it holds `known_hash`: a head that was noted elsewhere."""
-        noted, head, seen = self._noted(), Head(), {Head().hash}
+        in_file, head, seen = self._head_in_file(), Head(), {Head().hash}
         for entry in self.entries():
             if entry.number != head.number + 1:
                 raise _broken(f"entry {head.number + 1} is missing")
@@ -87,22 +87,22 @@ class Ledger:
                 raise _broken(f"entry {entry.number} was altered")
             head = Head(entry.number, entry.hash)
             seen.add(entry.hash)
-        if noted is None:
+        if in_file is None:
             raise _broken(f"{self._head_file} is missing or damaged")
-        if noted.number > head.number:
-            raise _broken(f"it ends at entry {head.number}, but once had {noted.number} entries")
-        if noted.hash not in seen:
+        if in_file.number > head.number:
+            raise _broken(f"it ends at entry {head.number}, but once had {in_file.number} entries")
+        if in_file.hash not in seen:
             raise _broken("its entries were rewritten")
         if known_hash is not None and known_hash not in seen:
             raise _broken(f"no entry has the hash {known_hash}")
         return head
 
     def _head(self, connection: Connection) -> Head:
-        last, noted = Head(*connection.execute(_LAST).first() or ()), self._noted()
+        last, in_file = Head(*connection.execute(_LAST).first() or ()), self._head_in_file()
         # Continuing from the file after a truncation or a rewrite keeps the break in the chain.
-        return noted if noted and noted.number >= last.number else last
+        return in_file if in_file and in_file.number >= last.number else last
 
-    def _noted(self) -> Head | None:
+    def _head_in_file(self) -> Head | None:
         try:
             number, digest = self._head_file.read_bytes().split()
             return Head(int(number), digest.decode())

@@ -12,12 +12,12 @@ from pathlib import Path
 from sqlalchemy import Connection, func, select
 from sqlalchemy.dialects.sqlite import insert
 
-from clearradius_shared.errors import JobError, Reason
 from clearradius_shared.files import write_private
 from clearradius_shared.messages import link_peers
 from clearradius_site.agent.store.folder import StateFolder
 from clearradius_site.agent.store.jobs import Job
 from clearradius_site.agent.store.schema import listings
+from clearradius_site.agent.store.table_copies import TableCopy
 from clearradius_site.jobs.linkage import Linkage
 from clearradius_site.protocol.identity import derive_key
 from clearradius_site.protocol.links import Link, LinkStore
@@ -29,12 +29,12 @@ class StoredLinks(LinkStore):
 
     def __init__(self, site: StateFolder, job: Job) -> None:
         self._site, self._job, self._plan = site, job, job.plan
-        self._folder = site.copies / str(job.copy)
+        self._copy = TableCopy(site.copies / str(job.copy))
         super().__init__(derive_key(site.identity.secret, "wire", job.plan.purpose, job.copy))
 
     def kept(self) -> Mapping[str, tuple[str, ...]]:
         def jobs_with(peer: str) -> list[str]:
-            files = self._folder.glob(self._file(peer, "*").name)
+            files = self._copy.folder.glob(self._file(peer, "*").name)
             return sorted(file.stem.rpartition("-")[2] for file in files)
 
         def look() -> bytes:
@@ -48,14 +48,14 @@ class StoredLinks(LinkStore):
 
     def load(self, peer: str, job: str) -> Link:
         with self._site.changing_results():
-            self._check_copy()
+            self._copy.check_not_forgotten()
             facts, arrays = load_bundle(self._file(peer, job), "link")
         return Link(arrays["rows"], arrays["records"], Linkage.model_validate(facts))
 
     def keep(self, peer: str, job: str, link: Link) -> None:
         arrays = {"rows": link.rows, "records": link.records}
         with self._site.changing_results():
-            self._check_copy()
+            self._copy.check_not_forgotten()
             save_bundle(self._file(peer, job), "link", link.linkage.model_dump(), arrays)
 
     def remembered(self, name: str, compute: Callable[[], bytes]) -> bytes:
@@ -70,11 +70,7 @@ class StoredLinks(LinkStore):
     def _file(self, peer: str, job: str) -> Path:
         plan = self._plan
         pair = _file_name(plan.purpose, plan.target, plan.keys[peer].fingerprint)
-        return self._folder / f"link-{pair}-{job}.npz"
-
-    def _check_copy(self) -> None:
-        if not self._folder.exists():
-            raise JobError(Reason.TABLE_CHANGED, "A record was forgotten while the job ran.")
+        return self._copy.folder / f"link-{pair}-{job}.npz"
 
 
 def add_listing(connection: Connection, job: Job, peer: str, records: int) -> int:

@@ -8,6 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Self
 
+from clearradius_shared.errors import JobError, Reason
 from clearradius_shared.files import sync
 from clearradius_site.agent.store.folder import StateFolder
 from clearradius_site.protocol.matching import MatchKeys
@@ -56,6 +57,11 @@ class TableCopy:
     @cached_property
     def match_keys(self) -> MatchKeys:
         return match_keys(self.table, self.summary)
+
+    def check_not_forgotten(self) -> None:
+        """End a job whose copy is gone. Forgetting a record deletes every copy that held it."""
+        if not self.folder.exists():
+            raise JobError(Reason.TABLE_CHANGED, "A record was forgotten while the job ran.")
 
     def history(self) -> History | None:
         """Load the site's history as of this copy. A site's first copy has none."""

@@ -2,15 +2,15 @@
 
 from collections.abc import Mapping, Sequence
 
-from clearradius_site.outputs.formats import percent
+from clearradius_shared.formats import percent
 from clearradius_site.outputs.report.drawing import (
     ACCENT,
     INK,
     MUTED,
     PALE,
     PANEL,
+    Axis,
     Figure,
-    Scale,
     colour,
     shortened,
     text_width,
@@ -79,10 +79,10 @@ def line_chart(
     chart = Figure(name, title, PANEL, 210)
     low, high = min(points.values()) if floor is None else floor, max(points.values())
     margin = (high - low or abs(high) or 1) * 0.08
-    y = Scale(low - margin, high + margin, 168, 10)
+    y = Axis(low - margin, high + margin, 168, 10)
     labels = {tick: f"{tick:g}".replace("-", "−") for tick in y.ticks()}
     left = max(map(text_width, labels.values())) + 12
-    x = Scale(min(points) - 0.4, max(points) + 0.4, left, PANEL - 12)
+    x = Axis(min(points) - 0.4, max(points) + 0.4, left, PANEL - 12)
     for tick, label in labels.items():
         chart.line([(x.start, y(tick)), (x.end, y(tick))])
         chart.text(left - 8, y(tick), label, "end", fill=MUTED)

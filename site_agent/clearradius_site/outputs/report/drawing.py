@@ -50,7 +50,7 @@ def shortened(text: str, width: float) -> str:
 
 
 @dataclass(frozen=True)
-class Scale:
+class Axis:
     """A linear map from data to pixels."""
 
     low: float

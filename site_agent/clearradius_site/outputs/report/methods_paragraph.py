@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 
+from clearradius_shared.formats import counted, listed, named
 from clearradius_shared.methods import METHODS
 from clearradius_shared.plan import Assignment
 from clearradius_site.jobs.result import Findings
-from clearradius_site.outputs.formats import counted, listed, named
 from clearradius_site.outputs.report import wording
 from clearradius_site.outputs.summary_file import SummaryFile
 from clearradius_site.protocol.statistics import SiteStatistics
@@ -73,12 +73,15 @@ def _about_fit(findings: Findings, summary: SummaryFile) -> Iterator[str]:
     if findings.site in plan.describing:
         return
     if findings.selection:
-        yield f"The number of clusters was chosen from {wording.tried(findings)} by the silhouette."
+        yield (
+            f"The number of clusters was chosen from {wording.tried(findings)} by a score that "
+            "adds penalised fit to the agreement between starts, and favours few clusters."
+        )
     yield wording.stop(findings)
     if findings.verdict and not isinstance(plan.kind, Assignment):
         outcome = "distinct" if findings.verdict.distinct else "not distinct"
         yield (
-            "Each cluster was viewed along Fisher's discriminant against the rest, in search of a "
+            "Pairs of clusters were viewed along Fisher's discriminant, in search of a "
             f"valley in the records' density; the groups were {outcome} "
             f"(z = {findings.verdict.z:z.1f})."
         )

@@ -9,7 +9,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from clearradius_site.outputs import formats
+from clearradius_shared import formats
 
 
 def render(template: str, **values: Any) -> str:

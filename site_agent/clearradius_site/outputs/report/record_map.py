@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from clearradius_shared.formats import counted
 from clearradius_site.jobs.result import Result
 from clearradius_site.methods.tiers import FUZZY
-from clearradius_site.outputs.formats import counted
 from clearradius_site.outputs.report.drawing import INK, MUTED, PANEL, RULE, Figure, colour, darker
 from clearradius_site.outputs.report.projection import Floats, separating_plane
 

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+from clearradius_shared.formats import percent
 from clearradius_site.jobs.result import Findings, Result
-from clearradius_site.outputs.formats import percent
 from clearradius_site.outputs.report import wording
 from clearradius_site.outputs.report.charts import line_chart, share_bars, size_bars
 from clearradius_site.outputs.report.drawing import Figure, colour

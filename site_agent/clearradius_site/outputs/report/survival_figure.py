@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from clearradius_site.outputs.report.drawing import MUTED, Figure, Scale, colour, shortened
+from clearradius_site.outputs.report.drawing import MUTED, Axis, Figure, colour, shortened
 from clearradius_site.protocol.statistics import CurvePoint, SurvivalStatistics
 
 _WIDTH, _PLOT_BOTTOM, _ROW = 720, 300, 20
@@ -19,7 +19,7 @@ def survival_figure(name: str, outcome: SurvivalStatistics) -> Figure | None:
     if not curves:
         return None
     times = sorted({point.time for curve in curves.values() for point in curve})
-    x, y = Scale(0, times[-1], 64, _WIDTH - 44), Scale(0, 1, _PLOT_BOTTOM, 12)
+    x, y = Axis(0, times[-1], 64, _WIDTH - 44), Axis(0, 1, _PLOT_BOTTOM, 12)
     title = f"Share without the event ‘{shortened(outcome.event, 300)}’"
     chart = Figure(name, title, _WIDTH, _PLOT_BOTTOM + 66 + _ROW * len(curves))
     for share in (0, 0.25, 0.5, 0.75, 1):
@@ -43,7 +43,7 @@ def survival_figure(name: str, outcome: SurvivalStatistics) -> Figure | None:
 
 
 def _draw_curve(
-    chart: Figure, cluster: int, curve: Sequence[CurvePoint], x: Scale, y: Scale, *, banded: bool
+    chart: Figure, cluster: int, curve: Sequence[CurvePoint], x: Axis, y: Axis, *, banded: bool
 ) -> tuple[float, float]:
     """Join the estimates by straight lines, as the steps between are unknown. Return the end."""
     estimates = [(x(at.time), y(at.survival)) for at in curve if at.survival is not None]

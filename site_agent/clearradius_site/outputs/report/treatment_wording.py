@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 
+from clearradius_shared.formats import counted, named
 from clearradius_site.jobs.result import Findings
-from clearradius_site.outputs.formats import counted, named
 
 # Beyond this many columns, a few of their names would say little. summary.json lists them all.
 _MAX_NAMED = 8

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from itertools import chain
 
+from clearradius_shared.formats import clusters_named, counted, listed, percent
 from clearradius_shared.plan import Assignment
 from clearradius_site.jobs.result import Contribution, Findings
-from clearradius_site.outputs.formats import clusters_named, counted, listed, percent
 from clearradius_site.outputs.summary_file import SummaryFile
 from clearradius_site.outputs.warnings import STABLE_JACCARD
 

@@ -7,7 +7,7 @@ import scipy
 
 from clearradius_site.outputs.statistics.moments import Floats
 from clearradius_site.outputs.statistics.rounding import significant
-from clearradius_site.protocol.statistics import Association, Count
+from clearradius_site.protocol.statistics import Association, CountRange
 
 # Cochran's rule: below this expected count, the chi-square distribution is a rough guide.
 _LEAST_EXPECTED = 5
@@ -31,12 +31,12 @@ def numbers_association(clusters: Sequence[Floats], *, coarse: bool) -> Associat
     )
 
 
-def levels_association(levels: Iterable[Sequence[Count | None]]) -> Association | None:
+def levels_association(levels: Iterable[Sequence[CountRange | None]]) -> Association | None:
     """Compare the clusters' levels by Pearson's chi-square test, with Cramér's V.
 
     A range counts as its middle, so the test tells nothing that the counts as shown do not.
     """
-    counts = [[count or Count(0, 0) for count in level] for level in levels]
+    counts = [[count or CountRange(0, 0) for count in level] for level in levels]
     table = np.array([[count.middle for count in level] for level in counts])
     table = table[table.any(axis=1)][:, table.any(axis=0)]
     if min(table.shape) < 2:

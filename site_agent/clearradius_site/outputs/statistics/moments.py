@@ -43,7 +43,7 @@ class Moments:
 
     measures: list[Measure]
     records: Floats
-    """Those with a value: blank and wild cells are left out, not filled."""
+    """The number of records with a value: blank and wild cells are left out, not filled."""
     mean: Floats
     sd: Floats
 

@@ -18,7 +18,12 @@ from clearradius_site.outputs.statistics.overlay import Overlay
 from clearradius_site.outputs.statistics.rounding import round_step, significant
 from clearradius_site.outputs.statistics.small_counts import guarded_counts
 from clearradius_site.outputs.statistics.survival_columns import SurvivalColumns
-from clearradius_site.protocol.statistics import Count, CurvePoint, HazardRatio, SurvivalStatistics
+from clearradius_site.protocol.statistics import (
+    CountRange,
+    CurvePoint,
+    HazardRatio,
+    SurvivalStatistics,
+)
 
 _Z = 1.959964  # for 95% intervals
 _GRID_STEPS = 15
@@ -101,7 +106,7 @@ def _protected_intervals(outcome: SurvivalColumns, grid: Sequence[float], overla
 
 def _curve_and_events(
     time: Floats, event: Mask, grid: Sequence[float], group_size: int
-) -> tuple[tuple[CurvePoint, ...], Count | None]:
+) -> tuple[tuple[CurvePoint, ...], CountRange | None]:
     """Give one cluster's curve and number of events, neither of which may expose a few events."""
     total = int(event.sum())
     counts = guarded_counts([total, len(event) - total], group_size)
@@ -112,7 +117,7 @@ def _curve_and_events(
     shown = int(event[time <= end].sum()) if end else 0
     if shown and 0 < total - shown < group_size:
         # The exact total would give the few events that come after the curve's last estimate.
-        return curve, Count(shown, shown + group_size - 1) if counts[0].is_exact else None
+        return curve, CountRange(shown, shown + group_size - 1) if counts[0].is_exact else None
     return curve, counts[0]
 
 

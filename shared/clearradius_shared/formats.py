@@ -1,7 +1,8 @@
-"""Numbers and lists as people read them."""
+"""Numbers, times and lists as people read them."""
 
 import math
 from collections.abc import Sequence
+from datetime import timedelta
 
 
 def percent(share: float) -> str:
@@ -34,10 +35,19 @@ def index(value: float | None) -> str:
 
 
 def size(count: int) -> str:
+    """Write a number of bytes."""
     for unit, scale in (("GB", 1e9), ("MB", 1e6), ("kB", 1e3)):
         if count >= scale:
             return f"{count / scale:,.1f} {unit}"
     return counted(count, "byte")
+
+
+def duration(span: timedelta) -> str:
+    """Write a length of time in its two largest units."""
+    seconds = max(0, int(span.total_seconds()))
+    units = [(seconds // 86400, "d"), (seconds // 3600 % 24, "h"), (seconds // 60 % 60, "min")]
+    words = [f"{count} {unit}" for count, unit in [*units, (seconds % 60, "s")] if count]
+    return " ".join(words[:2]) or "under 1 s"
 
 
 def whole(count: int) -> str:
