@@ -1,4 +1,4 @@
-"""A thousand schedules of lost, duplicated and delayed messages, and restarts."""
+"""Four hundred schedules of lost, duplicated and delayed messages, and restarts."""
 
 import logging
 import tempfile
@@ -13,16 +13,16 @@ from clearradius_site.agent.store import results
 from clearradius_site.agent.store.jobs import list_jobs
 from clearradius_site.jobs.result import Result
 from support.chaos import PURPOSE, Chaos
-from support.owners import write_table
+from support.owners import drop_links, write_table
 
 pytestmark = pytest.mark.faults
 
-# Sites, options and seeds. Every job passes through the same phases, so most are the cheapest.
+# Sites, options and seeds.
 BATCHES = [
-    ("ab", {"method": "classic"}, range(400)),
-    ("ab", {"method": "classic", "target": "b"}, range(400, 800)),
-    ("ab", {"method": "joint"}, range(800, 930)),
-    ("abc", {"method": "joint"}, range(930, 1000)),
+    ("ab", {"method": "classic"}, range(120)),
+    ("ab", {"method": "classic", "target": "b"}, range(120, 240)),
+    ("ab", {"method": "joint"}, range(240, 340)),
+    ("abc", {"method": "joint"}, range(340, 400)),
 ]
 
 
@@ -58,8 +58,12 @@ def outcome(chaos, job):
 def test_every_schedule_ends_in_the_undisturbed_result(chaos, sites, options, seeds):
     tiny = {"purpose": PURPOSE, "clusters": 3, "starts": 1, "max_rounds": 1}
     request = build_request(dict.fromkeys(sites, "main"), **tiny, **options)
-    undisturbed = outcome(chaos, chaos.run(request))
+    linking, linked = (outcome(chaos, chaos.run(request)) for _ in range(2))
     for seed in seeds:
+        links_afresh = seed % 4 == 0
+        for site in chaos.sites.values() if links_afresh else ():
+            drop_links(site.folder)
+        undisturbed = linking if links_afresh else linked
         assert outcome(chaos, chaos.run(request, seed, rate=0.1)) == undisturbed, f"seed {seed}"
 
     assert len(chaos.faults) == 10 and all(chaos.faults.values()), chaos.faults

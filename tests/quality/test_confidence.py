@@ -132,3 +132,9 @@ def test_memberships_are_as_sure_as_they_are_right(apart):
         figures.append([model.memberships_.max(axis=1).mean(), accuracy(truth, model.labels_)])
     top, right = np.mean(figures, axis=0)
     assert top == pytest.approx(right, abs=0.05)
+
+
+def test_doubt_takes_no_cluster_away():
+    tables = single_population("a factor in four columns", 300, seed=0)
+    model = CollaborativeClustering(8).fit(tables)
+    assert len(set(model.labels_)) == 8 and (model.tiers_ == "clear").mean() < 0.2

@@ -5,6 +5,7 @@ So the covariance between two sites' points is compared with that after shuffles
 """
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 from scipy.special import chdtrc, ndtr, ndtri
@@ -30,6 +31,11 @@ def check_links(sites: Mapping[str, SitePoints], target: str) -> dict[str, LinkC
             # A partner has one try with each other site, so each try must be stricter.
             if ndtr(-best[partner]) < _FALSE_PASSES / len(best):
                 related.append(partner)
+        # A target with faint clusters may show its relation only to all the partners together.
+        if related == [target] and len(best) > 1:
+            together = _side_by_side([sites[partner] for partner in best])
+            if ndtr(-relation_z(sites[target], together)) < _FALSE_PASSES:
+                related.append(max(best, key=best.__getitem__))
 
     def checked(partner: str) -> LinkCheck:
         z, shared = best[partner], sites[partner].present & sites[target].present
@@ -57,6 +63,12 @@ def relation_z(first: SitePoints, second: SitePoints) -> float:
     scale = by_chance.var(ddof=1) / (2 * by_chance.mean() + 1e-30) + 1e-30
     chance = chdtrc(by_chance.mean() / scale, _squared_covariance(ours, theirs) / scale)
     return float(-ndtri(np.clip(np.nan_to_num(chance, nan=0.5), 1e-300, 1 - 1e-9)))
+
+
+def _side_by_side(sites: list[SitePoints]) -> SitePoints:
+    """The sites' points as one site's, for the records that all of them hold."""
+    present = np.all([site.present for site in sites], axis=0)
+    return replace(sites[0], points=np.hstack([site.points for site in sites]), present=present)
 
 
 def _squared_covariance(ours: Matrix, theirs: Matrix) -> Matrix:

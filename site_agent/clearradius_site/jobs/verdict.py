@@ -34,8 +34,10 @@ _MOST_CLUSTERS = 12
 # The depth that a valley needs, and what it gains with the logarithm of the number of pairs. They
 # were set so that under 5% of generated single populations pass, from 2 to 10 clusters.
 _LEAST_Z, _PER_LOG_PAIR = 2.05, 0.3
-# A group of far records makes a small hump of its own. This discounts humps of so few records.
+# Records come in groups, so small counts vary more than usual. This is added to their variance.
 _ADDED_COUNT = 10
+# Two groups of far records make a hump of their own. One counts from this height or this share.
+_LEAST_PEAK, _LEAST_PEAK_SHARE = 15, 0.05
 # One yes/no column makes a squared gap of 8 times the variance due to ties, whatever the records
 # are. A gap counts only if it is wider than three such columns would make it.
 _BEYOND_TIES = 24.0
@@ -136,6 +138,8 @@ def valley_z(places: Matrix, bandwidth: float) -> float:
     # At this height, the variance of a smoothed count equals the count, as in a plain bin.
     counts = np.sqrt(2) * np.exp(-np.minimum(apart**2, 100) / 2).sum(axis=0)
     peak, valley = min(counts[0], counts[-1]), counts.min()
+    if peak < min(_LEAST_PEAK, _LEAST_PEAK_SHARE * len(places)):
+        return 0.0
     return float((peak - valley) / np.sqrt(peak + valley + _ADDED_COUNT))
 
 

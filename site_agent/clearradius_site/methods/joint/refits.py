@@ -10,9 +10,14 @@ from clearradius_site.methods.interface import Matrix, Refit, SiteContext, draw_
 from clearradius_site.methods.joint.search import Clustering, best_rival, gains, one_hot, settled
 from clearradius_site.methods.seeding import kmeans
 
+# A refit's starts are close to where they will end, so they need few rounds.
 _ROUNDS = 3
+# A rival fits about as well as the winner if its gain is within this share of the best one.
 _CLOSE_GAIN = 0.1
+# A record counts by its top membership to this power, which leaves little but the sure ones.
 _SURENESS = 8
+# The most of a cluster's membership that doubt moves. It is enough to make its records fuzzy.
+_MOST_MOVED = 0.4
 
 
 def refit(site: SiteContext, clustering: Clustering, count: int) -> list[Refit]:
@@ -43,7 +48,12 @@ def doubt_from(clustering: Clustering, refits: Sequence[Refit]) -> Matrix:
     everyone = np.arange(len(clustering.labels))
     by_rivals = _moves(clustering, [Refit(everyone, each.argmax(axis=0)) for each in close])
     by_refits = _moves(clustering, refits)
-    return np.where((by_rivals.diagonal() < by_refits.diagonal())[:, None], by_rivals, by_refits)
+    moves = np.where((by_rivals.diagonal() < by_refits.diagonal())[:, None], by_rivals, by_refits)
+    # However doubtful a cluster is, its records must stay in it, or the job would lose a cluster.
+    staying = np.eye(len(moves))
+    scale = _MOST_MOVED / np.maximum(1 - moves.diagonal(), _MOST_MOVED)
+    doubt: Matrix = staying + scale[:, None] * (moves - staying)
+    return doubt
 
 
 def _moves(clustering: Clustering, fits: Sequence[Refit]) -> Matrix:
