@@ -12,7 +12,7 @@ from clearradius_site.agent.policy.proposals import post_decisions
 from clearradius_site.agent.policy.studies import Study, list_studies
 from clearradius_site.agent.state import Site
 from clearradius_site.agent.store.jobs import list_jobs
-from clearradius_site.agent.store.release_history import ReleaseHistory
+from clearradius_site.agent.store.release_history_file import count_releases
 from clearradius_site.agent.store.table_versions import TableVersion, live_versions
 from clearradius_site.client.credential import Credential
 
@@ -57,7 +57,7 @@ def _version_cells(site: Site, version: TableVersion | None) -> list[str]:
     with site.database.transaction(write=False) as connection:
         left = matrices_left(connection, policy, version.id)
     used = f"{version.matrices:,} of {policy.max_matrices:,} released, {left:,} left"
-    releases = ReleaseHistory.load(site).versions.count(version.id)
+    releases = count_releases(site, version.id)
     return [number, f"{version.records:,}", used, f"{releases} of {policy.max_releases}"]
 
 

@@ -38,7 +38,7 @@ def tiers_of(memberships: Matrix, plan: Plan) -> NDArray[np.int8]:
 
 
 def clear_sums(memberships: Matrix, distances: Matrix, tiers: NDArray[np.int8]) -> Matrix:
-    """Blocks' sums can be added before `radii_from` is applied."""
+    """Sum the two terms of each clear radius. Blocks' sums can be added before `radii_from`."""
     sums = np.zeros((memberships.shape[1], 2))
     kernels.add_clear(columns(memberships), columns(distances), tiers, sums)
     return sums

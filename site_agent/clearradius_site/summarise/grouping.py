@@ -36,14 +36,14 @@ _ROUND = 3
 _LEAST_SIGNAL = 0.05
 
 
-def form_groups(points: Points, size: int, grain: Points | None = None) -> NDArray[np.int32]:
+def form_groups(points: Points, size: int, ties: Points | None = None) -> NDArray[np.int32]:
     """Number groups of at least `size` records from 0. There must be that many records.
 
-    `grain` is the part of the points' covariance that is due to tied values.
+    `ties` is the part of the points' covariance that is due to tied values.
     """
     if size > _NEIGHBOURS or not 2 * size <= len(points) <= _SMALL_TABLE:
         return split(_emphasised(points), size)[0]
-    points = _emphasised(_locally_whitened(points, grain)).astype(np.float32)
+    points = _emphasised(_locally_whitened(points, ties)).astype(np.float32)
     clumps = _clump(points, _neighbours_by_region(points), size, _CROWDING)
     pieces = np.zeros_like(clumps)
     for clump in np.flatnonzero(np.bincount(clumps) >= 2 * size):
@@ -66,14 +66,14 @@ def _emphasised(points: Points) -> Points:
     return emphasised
 
 
-def _locally_whitened(points: Points, grain: Points | None) -> Points:
+def _locally_whitened(points: Points, ties: Points | None) -> Points:
     """Measure the points in units of the differences between neighbours, who share a cluster.
 
     A direction in which clusters lie apart then counts for more than a wide one within them.
-    Neighbours agree on a yes/no column whatever the clusters are, which `grain` makes up for.
+    Neighbours agree on a yes/no column whatever the clusters are, which `ties` makes up for.
     """
     sample, width = points[:: 1 + len(points) // _SEARCHED_RECORDS], points.shape[1]
-    tied = 0 if grain is None else _TIED_SHARE * grain
+    tied = 0 if ties is None else _TIED_SHARE * ties
     axes = np.eye(width)
     for _ in range(_LOCAL_PASSES):
         near = nearest_neighbours(sample @ axes, _LOCAL_NEIGHBOURS)

@@ -148,13 +148,8 @@ class NextVersion:
         """Average the whole sets. `records` holds the groups that are to stay together."""
         keys, spaces = keys_of(records.digests), self._kept_spaces(table)
         earlier_sets = grouping.sets_of(keys)
-        # This space only decides who is grouped with whom, so it may use every row.
-        guide = spaces or fit_spaces(
-            table, fitting_rows(table, records), self.scale, [GROUPING_METHOD]
-        )
-        grouping = reaverage.with_enough_whole_sets(
-            grouping, records, table, guide[GROUPING_METHOD]
-        )
+        guide = (spaces or self._fit_guide(table, records))[GROUPING_METHOD]
+        grouping = reaverage.with_enough_whole_sets(grouping, records, table, guide)
         whole = reaverage.in_whole_sets(grouping, records, table)
         if whole.sum() < self.group_size:
             raise InputError(
@@ -176,6 +171,10 @@ class NextVersion:
         together = np.where(in_old_group, records.groups + len(grouping.sizes), together)
         summary = with_full_groups(join_nearest(replace(records, views=views), table, together))
         return self._admit(number, grouping, summary, table)
+
+    def _fit_guide(self, table: Table, records: Summary) -> Spaces:
+        """Fit a space that only decides who is grouped with whom, and so may use every row."""
+        return fit_spaces(table, fitting_rows(table, records), self.scale, [GROUPING_METHOD])
 
     def _admit(
         self, number: int | None, grouping: Grouping, summary: Summary, table: Table

@@ -131,7 +131,7 @@ def _group_rows(rows: Rows, spaces: Spaces, size: int) -> _Cell:
 
 def _group_points(points: dict[MethodName, Rows], spaces: Spaces, size: int) -> _Cell:
     """Group one cell, and return its groups with their means and scatter."""
-    groups = form_groups(points[GROUPING_METHOD], size, spaces[GROUPING_METHOD].grain)
+    groups = form_groups(points[GROUPING_METHOD], size, spaces[GROUPING_METHOD].ties)
     counts = np.bincount(groups)
     means = {
         name: (group_sums(each, groups, len(counts)) / counts[:, None]).astype(each.dtype)

@@ -89,7 +89,7 @@ def _fit_components(sample: Rows, encoding: Encoding, standardise: bool) -> Comp
         weights=weights,
         loadings=loadings,
         axes=axes,
-        grain=(axes.T * tied_variances) @ axes,
+        ties=(axes.T * tied_variances) @ axes,
     )
 
 

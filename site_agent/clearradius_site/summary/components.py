@@ -36,7 +36,7 @@ class Components:
     """A row per feature: the low-rank model by which `with_blanks_expected` treats blanks."""
     axes: Rows
     """A column per principal component, the largest first."""
-    grain: Rows
+    ties: Rows
     """The part of the components' covariance that is due to tied values, as in yes/no columns."""
 
     def place(self, rows: Rows) -> Rows:

@@ -35,13 +35,18 @@ class ComponentsV1:
     middle: Vector
     basis: Rows
     grain: Rows
-    """The part of the components' covariance that is due to tied values."""
+    """This is `ties`, under the name that it is stored by."""
     trust: Vector
     """The share of each component that is taken for signal when a blank is predicted."""
     back: Vector
     """With `basis`, the factor that turns components back into each transformed column."""
     radius: Vector
     """The length that a scaled row has in its leading components."""
+
+    @property
+    def ties(self) -> Rows:
+        """The part of the components' covariance that is due to tied values."""
+        return self.grain
 
     def place(self, rows: Rows) -> Rows:
         basis, blanks = self.basis.astype(rows.dtype), np.isnan(rows)

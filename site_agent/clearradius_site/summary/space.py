@@ -15,7 +15,7 @@ class Space(Protocol):
     """A dataclass of arrays that maps each row on its own. Rows have NaN in their blank cells."""
 
     @property
-    def grain(self) -> Rows:
+    def ties(self) -> Rows:
         """The part of the coordinates' covariance that is due to tied values, if it is known."""
 
     def place(self, rows: Rows) -> Rows:
@@ -47,7 +47,7 @@ class Scaled:
     """A row per covariate, which holds its regression coefficient for each feature."""
 
     @property
-    def grain(self) -> Rows:
+    def ties(self) -> Rows:
         return np.zeros((0, 0))
 
     def place(self, rows: Rows) -> Rows:

@@ -7,7 +7,6 @@ hashes of IDs and cluster numbers, and it outlives the jobs' results.
 import secrets
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Self
 
 import numpy as np
@@ -15,12 +14,10 @@ import polars as pl
 from numpy.typing import NDArray
 
 from clearradius_site.agent.store.folder import StateFolder
+from clearradius_site.agent.store.release_history_file import load_releases, save_releases
 from clearradius_site.outputs.statistics.for_release import same_clusters
 from clearradius_site.outputs.statistics.moments import Labels
-from clearradius_site.storage import load_bundle, save_bundle
 from clearradius_site.tables.hashing import hash_ids
-
-_KIND = "release history"
 
 
 @dataclass(frozen=True)
@@ -36,14 +33,10 @@ class ReleaseHistory:
 
     @classmethod
     def load(cls, site: StateFolder) -> Self:
-        if not _file(site).exists():
-            return cls(np.empty(0, np.uint64), np.empty((0, 0), np.int16), [])
-        facts, arrays = load_bundle(_file(site), _KIND)
-        return cls(arrays["records"], arrays["labels"], facts["versions"])
+        return cls(*load_releases(site))
 
     def save(self, site: StateFolder) -> None:
-        arrays = {"records": self.records, "labels": self.labels}
-        save_bundle(_file(site), _KIND, {"versions": self.versions}, arrays)
+        save_releases(site, self.records, self.labels, self.versions)
 
     def starting_with(self, ids: pl.Series) -> Self:
         """Reorder the history so that these records come first, in this order."""
@@ -76,7 +69,3 @@ def forget_released(site: StateFolder, ids: Sequence[str]) -> None:
         records = history.records.copy()
         records[forgotten] = [secrets.randbits(64) for _ in range(forgotten.sum())]
         replace(history, records=records).save(site)
-
-
-def _file(site: StateFolder) -> Path:
-    return site.folder / "releases.npz"

@@ -38,14 +38,14 @@ def _in_space(
 ) -> SitePoints:
     width = points.shape[1]
     are_counts = isinstance(space, Components) and bool(space.usual_counts.any())
-    return SitePoints(points, present, scatter, space.grain[:width, :width], are_counts=are_counts)
+    return SitePoints(points, present, scatter, space.ties[:width, :width], are_counts=are_counts)
 
 
 @dataclass(frozen=True)
 class JointModel:
     prototypes: Matrix
     whitening: Matrix
-    """From the space's leading components to coordinates in which the covariance is 1."""
+    """This maps the space's leading components to coordinates in which the covariance is 1."""
     weights: Matrix
     """Each cluster's share of the records."""
     spreads: Matrix
@@ -81,7 +81,7 @@ class JointModel:
         return (self.whitening.T.astype(points.dtype) @ points[:, : len(self.whitening)].T).T
 
     def log_densities(self, points: Matrix, present: NDArray[np.bool_]) -> Matrix:
-        """Records × clusters, up to a constant in each row. An absent record's row is zero."""
+        """Each record's log-density in each cluster, less a constant; 0 for an absent record."""
         return self._log_densities(self._squared(points), present)
 
     def posterior(self, log_densities: Matrix, peers: Peers) -> Matrix:
@@ -107,7 +107,7 @@ class JointModel:
         return refined
 
     def polished(self, points: Matrix, view: View, peers: Peers) -> Self:
-        """Fitted again to exact records, with the peers' last evidence fixed."""
+        """The model fitted again to exact records, with the peers' last evidence fixed."""
         width, present = len(self.whitening), np.ones(len(points), bool)
         exact = _in_space(view.space, points[:, :width], present, np.zeros((width, width)))
         model, own = self, Stack([exact])

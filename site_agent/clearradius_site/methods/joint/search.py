@@ -66,7 +66,7 @@ class Clustering:
 
     @property
     def memberships(self) -> Matrix:
-        """The winner's, with a row per opened record."""
+        """The winning start's memberships, with a row per opened record."""
         memberships: Matrix = self.rivals[self.winner].T
         return memberships
 
