@@ -15,7 +15,7 @@ from clearradius_site.numerics.neighbours import Neighbours, nearest_neighbours
 from clearradius_site.summarise.kdtree import Points, split
 
 # The sets named here are those of the ablation benchmark that a rule helps.
-# A larger table is only split by the k-d tree. Ward's merging helps heart, tissues and tcga_brca.
+# A larger table is only split by the k-d tree. Ward's merging helps dermatology and tcga_brca.
 _SMALL_TABLE = 10_000
 # Neighbours are sought among about this many records at a time, since the time is quadratic.
 _SEARCHED_RECORDS = 1500
@@ -24,7 +24,7 @@ _NEIGHBOURS = 20
 # Joining a clump that is large enough already costs this many times more, which keeps groups small.
 _CROWDING = 2.0
 # The local covariance is estimated this many times, from this many neighbours of each record.
-# It helps tcga_brca and heart, and many small clusters beside a wide spread that means nothing.
+# It helps tcga_brca and wdbc, and many small clusters beside a wide spread that means nothing.
 _LOCAL_PASSES, _LOCAL_NEIGHBOURS = 3, 4
 # It is moved this far towards a sphere, and gains this share of the variance due to ties,
 # without which groups straddle the latent classes of categories.

@@ -11,7 +11,7 @@ from clearradius_site.summary.space import Mask, Rows, Vector
 from clearradius_site.tables import Encoding
 
 # A logarithm must raise a measurement's normal log-likelihood per record by this much.
-# Logarithms help wdbc, snareseq and athletes, and slight ones harm tcga_brca and penguins.
+# Logarithms help wdbc, prostate and kidney, and slight ones harm tcga_brca and athletes.
 _LEAST_GAIN = 0.05
 # The logarithm's pole lies beyond the last value by at least this share of that value's distance
 # from the median. A nearer pole would make an outlier of it.

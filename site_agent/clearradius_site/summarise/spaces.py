@@ -20,10 +20,10 @@ _MOST_COMPONENTS = 32
 # take most of its variance.
 _CLIP = 5.0
 # A level with a share p of the records weighs _LEVEL_WEIGHT / (p + _LEVEL_PRIOR). This helps
-# election, heart and mushroom. At twice the weight, unrelated yes/no columns become the clusters.
+# election, prostate and kidney. At twice the weight, unrelated yes/no columns become the clusters.
 _LEVEL_WEIGHT, _LEVEL_PRIOR = 0.5, 0.1
 # The model for blanks has at most this many factors, and noise of at least this variance.
-# It helps mushroom and cattle.
+# It helps election, and a column whose median lies in another cluster.
 _BLANK_FACTORS, _LEAST_NOISE = 10, 0.1
 # The axes of a table with blanks are refitted this many times to the blanks' expectations.
 _REFITS = 2

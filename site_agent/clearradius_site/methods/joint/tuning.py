@@ -19,19 +19,19 @@ LEAST_COMPONENTS = 10
 TIE_FLOOR = 0.35
 """The share of the variance due to tied values that is added to the clusters' covariance.
 
-Without it, clusters collapse onto the levels of one column in election and prostate.
+It keeps clusters from collapsing onto the levels of one column, and helps heart and cattle.
 """
 LEAST_VARIANCE = 0.0025
 """The least variance of a cluster in any direction, as a share of the mean variance."""
 SHRINKAGE = 2.0
 """The covariance moves towards a sphere by this many times components / records.
 
-It helps the small sets nutrimouse and scgem.
+It helps the small sets heart and tcga_brca.
 """
 USUAL_RECORDS = 20
 """A cluster's spread is estimated as if it also had this many records of the usual spread.
 
-Spreads help kidney, snareseq and tcga_brca.
+Spreads help kidney, election and snareseq.
 """
 
 KMEANS_TRIES = 4
@@ -43,12 +43,12 @@ SEARCH_ROUNDS = 8
 OWN_GAIN = 0.25
 """How much a start's fit at single sites counts, beside its fit to what the sites share.
 
-At 1, the wrong start wins on election and threesources.
+At 1, a worse start wins on heart and cattle.
 """
 AGREEMENT = 0.5
 """How much a start's agreement with the others counts, beside its share of the best fit.
 
-It helps cardiotocography and segment. At 1.5 it outvotes a wide cluster beside narrow ones.
+It helps kidney and wdbc. At 1.5 it outvotes a wide cluster beside narrow ones.
 """
 DOUBT_REFITS = 10
 """How many refits on the openings measure the doubt between clusters."""
