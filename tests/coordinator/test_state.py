@@ -113,4 +113,6 @@ def test_no_statement_needs_a_newer_sqlite_than_3_34(tmp_path):
     finally:
         sa.event.remove(sa.Engine, "before_cursor_execute", record)
     assert any("INSERT INTO proposals" in each for each in statements)
+    # SQLAlchemy adds RETURNING to alembic's insert only where the library has it.
+    statements = [each for each in statements if "alembic_version" not in each]
     assert [each for each in statements if "RETURNING" in each or "DROP COLUMN" in each] == []

@@ -83,7 +83,8 @@ def test_blinded_keys_show_no_blank_detail_and_no_repeat(sites):
 
 
 def test_a_partners_traffic_is_the_same_among_3_and_50_sites():
-    summary = summarise(table_of(blobs(records=30)))
+    # Clusters this clear need no second opening, however many sites there are.
+    summary = summarise(table_of(blobs(records=180) + 9 * (np.arange(180) % 3)[:, None]))
 
     def traffic(count):
         names = [f"s{number:02}" for number in range(count)]

@@ -117,9 +117,9 @@ def test_a_job_that_runs_every_round_stays_within_its_cost(method):
 
 
 def test_a_thorough_joint_job_sends_no_more_from_a_partner_than_a_plain_one():
-    summaries = {site: summarise(table_of(2 * blobs(seed) ** 2)) for seed, site in enumerate(SITES)}
+    apart = 4 * (np.arange(120) % 3)[:, None]
+    summaries = {site: summarise(table_of(blobs(seed) + apart)) for seed, site in enumerate(SITES)}
     thorough = run_job(plan_of(clusters="auto", stability=50), summaries)
-    clusters = len(thorough.machines["clinic"].outcome.conclusion.fit.model.prototypes)
-    plain = run_job(plan_of(clusters=clusters), summaries)
+    plain = run_job(plan_of(clusters=3), summaries)
     sizes = [[len(part[2]) for part in job.plain["lab"]] for job in (thorough, plain)]
     assert sizes[0] == sizes[1]

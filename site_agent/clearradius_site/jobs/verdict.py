@@ -18,7 +18,6 @@ from clearradius_site.jobs.result import Verdict
 from clearradius_site.methods.interface import Matrix
 from clearradius_site.methods.joint.mixture import (
     normalised,
-    towards_sphere,
     within_covariance,
 )
 from clearradius_site.methods.joint.search import Clustering, search
@@ -26,9 +25,9 @@ from clearradius_site.methods.joint.starts import centred
 
 # Counts are smoothed over this many standard deviations of a cluster, at this many places.
 _BANDWIDTH, _COUNTED_PLACES = 0.5, 11
-# The covariance moves towards a sphere by this many times columns / records. With less, a line
+# The covariance moves towards its diagonal by this many times columns / records. With less, a line
 # that is fitted to the clusters pushes their records apart, and digs a valley of its own.
-_SHRINKAGE = 10
+_SHRINKAGE = 8
 # Only the pairs among this many largest clusters are looked at.
 _MOST_CLUSTERS = 12
 # The depth that a valley needs, and what it gains with the logarithm of the number of pairs. They
@@ -78,8 +77,8 @@ class PooledClusters:
     def slopes(self) -> Matrix:
         """W⁻¹ μ_k, a column per cluster. The difference of two columns is Fisher's line."""
         count, width = self.points.shape
-        share = np.array(min(1, _SHRINKAGE * width / count + 0.003))
-        covariance = towards_sphere(self.within, np.eye(width), share) + self.ties
+        share = min(1, _SHRINKAGE * width / count)
+        covariance = (1 - share) * self.within + share * np.diag(self.within.diagonal()) + self.ties
         slopes: Matrix = np.linalg.solve(covariance + 1e-9 * np.eye(width), self.means.T)
         return slopes
 
