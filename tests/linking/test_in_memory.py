@@ -84,12 +84,13 @@ def test_blinded_keys_show_no_blank_detail_and_no_repeat(sites):
 
 def test_a_partners_traffic_is_the_same_among_3_and_50_sites():
     # Clusters this clear need no second opening, however many sites there are.
-    summary = summarise(table_of(blobs(records=180) + 9 * (np.arange(180) % 3)[:, None]))
+    apart = 9 * (np.arange(120) % 3)[:, None]
+    summaries = [summarise(table_of(blobs(seed) + apart)) for seed in range(50)]
 
     def traffic(count):
         names = [f"s{number:02}" for number in range(count)]
         plan = plan_of(names, method="classic", alpha=star(count), max_rounds=1)
-        job = run_job(plan, dict.fromkeys(names, summary))
+        job = run_job(plan, dict(zip(names, summaries, strict=False)))
         assert not job.failure
         received = [len(inbox) for (site, _), inbox in job.inboxes.items() if site == "s01"]
         calls = Counter(step for step, channel, _ in job.plain["s00"] if channel == Channel.CALL)
