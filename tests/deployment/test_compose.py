@@ -5,9 +5,10 @@ import shutil
 import time
 from itertools import combinations
 
+import pandas as pd
 import pytest
 
-from clearradius.demo.datasets import write_demo_tables
+from clearradius.demo.datasets import demo_cultivars, write_demo_tables
 from support.command import clearradius
 from support.containers import Project, docker
 from support.owners import eventually, write_table
@@ -43,12 +44,16 @@ def project(tmp_path_factory):
 @pytest.fixture(scope="module")
 def demo_result(tmp_path_factory):
     folder = tmp_path_factory.mktemp("demo")
-    files = zip(CLUSTERING, write_demo_tables(folder).values(), strict=True)
-    return simulated([file.rename(folder / f"{site}.csv") for site, file in files], 3, folder)
+    written = zip(CLUSTERING, write_demo_tables(folder).values(), strict=True)
+    files = [file.rename(folder / f"{site}.csv") for site, file in written]
+    cultivars = ["ABC"[number] for number in demo_cultivars()]
+    registry = pd.read_csv(files[0], usecols=["id"]).assign(cultivar=cultivars)
+    registry.to_csv(folder / "site-d.csv", index=False)
+    return simulated([*files, "--describe", folder / "site-d.csv"], 3, folder)
 
 
-def simulated(files, clusters, folder):
-    clearradius("simulate", *files, "--clusters", clusters, "--out", folder / "simulated")
+def simulated(inputs, clusters, folder):
+    clearradius("simulate", *inputs, "--clusters", clusters, "--out", folder / "simulated")
     return (folder / "simulated/memberships.csv").read_text()
 
 

@@ -124,9 +124,14 @@ def finish(
         for part, after in zip(parts, over(parts, _refine, radii), strict=True):
             memberships[:, part], labels[part], tiers[part] = after
 
-    order = np.argsort(-np.bincount(labels, minlength=clusters), kind="stable")
-    layout = fixed or ClusterLayout(order, radii, reach)
+    layout = fixed or ClusterLayout(_largest_first(labels, clusters), radii, reach)
     return Grading(memberships, labels, tiers, fuzzy, before, far, layout)
+
+
+def _largest_first(labels: NDArray[np.int16], clusters: int) -> NDArray[np.intp]:
+    """Clusters of one size go by their first records, so that no start decides their numbers."""
+    firsts = [np.argmax(labels == cluster) for cluster in range(clusters)]
+    return np.lexsort([firsts, -np.bincount(labels, minlength=clusters)])
 
 
 def _placed(rows: Matrix, space: Space | None) -> Matrix:
