@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from clearradius_shared.cost import most_matrices
 from clearradius_shared.errors import JobError, Reason
 from clearradius_shared.messages import Channel, Status
+from clearradius_site.jobs import exploration
 from clearradius_site.methods.messages import (
     Agreement,
     Evidence,
@@ -123,3 +124,12 @@ def test_a_thorough_joint_job_sends_no_more_from_a_partner_than_a_plain_one():
     plain = run_job(plan_of(clusters=3), summaries)
     sizes = [[len(part[2]) for part in job.plain["lab"]] for job in (thorough, plain)]
     assert sizes[0] == sizes[1]
+
+
+def test_a_partner_opens_no_more_records_than_the_limit_whatever_the_target_asks(monkeypatch):
+    summaries = {site: summarise(table_of(blobs(seed))) for seed, site in enumerate(SITES)}
+    greedy = exploration.Subset.of(np.arange(120), 120)
+    monkeypatch.setattr(exploration, "_most_opened", lambda plan: 100)
+    monkeypatch.setattr(exploration.Subset, "of", lambda chosen, records: greedy)
+    site, _, error = run_job(plan_of(), summaries).failure
+    assert site == "lab" and "too many records" in str(error)

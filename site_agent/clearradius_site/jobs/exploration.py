@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from clearradius_shared.cost import MOST_OPENINGS
 from clearradius_shared.errors import JobError, Reason
+from clearradius_shared.plan import Plan
 from clearradius_shared.progress import Progress, Stage
 from clearradius_site.jobs.link_check import check_links
 from clearradius_site.jobs.result import Candidate, LinkCheck, Verdict
@@ -57,7 +58,7 @@ def explore(site: SiteContext, secret: bytes) -> Steps[Exploration]:
     plan, records = site.plan, len(site.groups)
     # The order is secret, or a partner could count the target's IDs between its own.
     order = np.random.default_rng(int.from_bytes(secret)).permutation(records)
-    most = max(tuning.MOST_OPENED, tuning.OPENED_PER_CLUSTER * plan.clusters[-1])
+    most = _most_opened(plan)
     first = most if site.exact or not site.weights else min(most, _first_opened(site))
     received: list[dict[str, SitePoints]] = []
     for wanted in (first, most):
@@ -84,11 +85,17 @@ def open_records(site: SiteContext, secret: bytes) -> Steps[Inbound]:
     for number in range(MOST_OPENINGS):
         if inbound.has(Subset, target):
             chosen = inbound.matrix(Subset, target, (len(site.groups), 1)).chosen
+            if len(chosen) > _most_opened(site.plan):
+                raise JobError(Reason.MALFORMED, "The target asked to open too many records.")
             is_wanted = site.plan.hears(target, site.name)
             seed = secret + number.to_bytes()
             yield Outbound(make_opening(site, chosen, seed)) if is_wanted else Outbound()
             inbound = yield Outbound()
     return inbound
+
+
+def _most_opened(plan: Plan) -> int:
+    return max(tuning.MOST_OPENED, tuning.OPENED_PER_CLUSTER * plan.clusters[-1])
 
 
 def _first_opened(site: SiteContext) -> int:

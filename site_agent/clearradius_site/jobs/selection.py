@@ -1,8 +1,8 @@
 """Chooses among several values of c, from the target's clusterings of the opened records.
 
 The likelihood alone keeps splitting, because real classes are never quite Gaussian. So a candidate
-scores by how much of the dependence between the sites it explains, by whether rival starts arrive
-at it, and by having few clusters.
+scores by how much of the dependence between the sites it explains, and by whether rival starts
+arrive at it.
 """
 
 from collections.abc import Sequence
@@ -22,8 +22,8 @@ from clearradius_site.methods.tiers import CLEAR
 _SHARED_PENALTY, _LIKELIHOOD_PENALTY = 0.5, 2.5
 # A gain per record below this is too small to tell candidates apart.
 _LEAST_GAIN = 0.05
-# The weights of stability and of log c in a candidate's score. Its relative gain weighs 1.
-_STABILITY_WEIGHT, _SIZE_WEIGHT = 2.0, 0.25
+# The weight of stability in a candidate's score. Its relative gain weighs 1.
+_STABILITY_WEIGHT = 2.0
 
 
 def compare(plan: Plan, clusterings: Sequence[Clustering]) -> tuple[Candidate, ...]:
@@ -31,7 +31,6 @@ def compare(plan: Plan, clusterings: Sequence[Clustering]) -> tuple[Candidate, .
     counts = [each.rivals.shape[1] for each in clusterings]
     stability = [mean_agreement(each.rivals.argmax(axis=1))[each.winner] for each in clusterings]
     scores = relative_gains(clusterings) + _STABILITY_WEIGHT * np.array(stability)
-    scores -= _SIZE_WEIGHT * np.log(counts)
     return tuple(
         Candidate(
             clusters=counts[index],

@@ -13,9 +13,9 @@ from clearradius_site.methods.seeding import kmeans
 # A refit's starts are close to where they will end, so they need few rounds.
 _ROUNDS = 3
 # A rival fits about as well as the winner if its gain is within this share of the best one.
-_CLOSE_GAIN = 0.1
+_CLOSE_GAIN = 0.2
 # A record counts by its top membership to this power, which leaves little but the sure ones.
-_SURENESS = 8
+_SURENESS = 4
 # The most of a cluster's membership that doubt moves. It is enough to make its records fuzzy.
 _MOST_MOVED = 0.4
 

@@ -53,7 +53,7 @@ It helps kidney and wdbc. At 1.5 it outvotes a wide cluster beside narrow ones.
 DOUBT_REFITS = 10
 """How many refits on the openings measure the doubt between clusters."""
 
-SURE = 0.95
+SURE = 0.9
 """A partner does not describe a record whose cluster is already this certain."""
 SETTLED_MOVEMENT = 0.05
 """Private rounds stop at this movement. Below it, rounding makes overlapping clusters drift."""
