@@ -75,7 +75,7 @@ def _about_fit(findings: Findings, summary: SummaryFile) -> Iterator[str]:
     if findings.selection:
         yield (
             f"The number of clusters was chosen from {wording.tried(findings)} by a score that "
-            "adds penalised fit to the agreement between starts, and favours few clusters."
+            "adds penalised fit to the agreement between starts."
         )
     yield wording.stop(findings)
     if findings.verdict and not isinstance(plan.kind, Assignment):
