@@ -32,7 +32,7 @@ _COMPARED_RECORDS = 600
 # A partner that is unrelated to the target is looked at on its own with this many clusters.
 _TRIAL_CLUSTERS = 3
 # A valley is given a second look only if it is at least this deep.
-_PROMISING_Z = 0.5
+_PROMISING_Z = 1.0
 
 
 @dataclass(frozen=True)
