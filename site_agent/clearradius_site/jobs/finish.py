@@ -130,7 +130,7 @@ def finish(
 
 def _largest_first(labels: NDArray[np.int16], clusters: int) -> NDArray[np.intp]:
     """Clusters of one size go by their first records, so that no start decides their numbers."""
-    firsts = [np.argmax(labels == cluster) for cluster in range(clusters)]
+    firsts = np.array([np.argmax(labels == cluster) for cluster in range(clusters)])
     return np.lexsort([firsts, -np.bincount(labels, minlength=clusters)])
 
 
