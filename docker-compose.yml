@@ -20,10 +20,10 @@ x-site: &site
   <<: *container
   depends_on:
     coordinator: {condition: service_healthy}
-  tmpfs: [/run/ready]
   healthcheck:
     <<: *health
-    test: [CMD, test, -e, /run/ready/joined]
+    # Every start of a container gets an empty /dev/shm that any user can write.
+    test: [CMD, test, -e, /dev/shm/joined]
   command:
     - |
       set -- /table/*.table.toml
@@ -38,7 +38,7 @@ x-site: &site
         clearradius site join "$$(cat /invite/text)" --table "$$1"
         touch /state/enrolled
       fi
-      touch /run/ready/joined
+      touch /dev/shm/joined
       until [ -s /code/text ]; do sleep 0.2; done
       clearradius site approve "Compose trial" --code "$$(cat /code/text)"
       exec clearradius site serve
