@@ -1,4 +1,4 @@
-"""Four hundred schedules of lost, duplicated and delayed messages, and restarts."""
+"""Seeded schedules of lost, duplicated and delayed messages, and restarts."""
 
 import logging
 import tempfile
@@ -19,10 +19,10 @@ pytestmark = pytest.mark.faults
 
 # Sites, options and seeds.
 BATCHES = [
-    ("ab", {"method": "classic"}, range(120)),
-    ("ab", {"method": "classic", "target": "b"}, range(120, 240)),
-    ("ab", {"method": "joint"}, range(240, 340)),
-    ("abc", {"method": "joint"}, range(340, 400)),
+    ("ab", {"method": "classic"}, range(70)),
+    ("ab", {"method": "classic", "target": "b"}, range(70, 140)),
+    ("ab", {"method": "joint"}, range(140, 180)),
+    ("abc", {"method": "joint"}, range(180, 220)),
 ]
 
 

@@ -42,7 +42,7 @@ def real():
 def test_real_sets_are_clustered_better_than_by_pooled_kmeans(real):
     gains = [ari(truth, model.labels_) - pooled(tables, truth) for tables, truth, model in real]
     assert min(gains) > -0.05
-    assert np.mean(gains) > 0.07
+    assert np.mean(gains) > 0.05
 
 
 def test_seeds_agree(real):

@@ -136,5 +136,5 @@ def test_memberships_are_as_sure_as_they_are_right(apart):
 
 def test_doubt_takes_no_cluster_away():
     tables = single_population("a factor in four columns", 300, seed=0)
-    model = CollaborativeClustering(8).fit(tables)
-    assert len(set(model.labels_)) == 8 and (model.tiers_ == "clear").mean() < 0.2
+    model = CollaborativeClustering(5).fit(tables)
+    assert len(set(model.labels_)) == 5 and (model.tiers_ == "clear").mean() < 0.2

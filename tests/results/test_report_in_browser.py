@@ -77,6 +77,7 @@ def test_every_figure_is_saved_as_valid_svg(show, tmp_path):
         root = ElementTree.parse(download.value.path()).getroot()
         assert root.tag == "{http://www.w3.org/2000/svg}svg"
         saved.append(download.value.suggested_filename.removesuffix(".svg"))
+        report.wait_for_timeout(150)  # Chromium drops downloads past ten in one second.
     assert saved == [
         *("survival-1", "used-columns", "described-columns"),
         *("before-refinement", "after-refinement", "sizes", "partners"),
