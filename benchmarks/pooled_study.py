@@ -11,6 +11,7 @@ import pandas as pd
 from sklearn.metrics import adjusted_rand_score
 from sklearn.mixture import GaussianMixture
 from sklearn.preprocessing import scale
+from threadpoolctl import threadpool_limits
 
 CANDIDATES, REFITS, SUBSAMPLE = range(2, 11), 20, 0.8
 
@@ -35,6 +36,8 @@ if __name__ == "__main__":
     out, *files = sys.argv[1:]
     table = pd.concat([pd.read_csv(file, index_col="id") for file in files], axis=1, join="inner")
     start = perf_counter()
-    memberships, _ = study(table.to_numpy())
+    # On two cores, scikit-learn's own threads make these small fits several times slower.
+    with threadpool_limits(1):
+        memberships, _ = study(table.to_numpy())
     print(perf_counter() - start)
     pd.DataFrame(memberships, table.index).to_csv(out)
